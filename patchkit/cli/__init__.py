@@ -1,0 +1,69 @@
+"""Arguments, tables, progress and exit codes: the only code that prints or exits."""
+
+from importlib import import_module
+
+import click
+
+from patchkit import __version__
+from patchkit.errors import ConflictError, InvalidInputError, PatchkitError, suggestion
+
+WORK_TO_DO = 4
+"""The exit code of a `--check` that found something."""
+
+_MODULES = {
+    "demo": "demo",
+    "list": "listing",
+    "lint": "lint",
+    "apply": "apply",
+    "reset": "reset",
+    "hipify": "hipify",
+    "status": "status",
+    "history": "history",
+    "retire": "retire",
+    "save": "save",
+    "import": "importing",
+    "export": "export",
+    "build": "build",
+    "doctor": "doctor",
+    "explain": "explain",
+    "completion": "completion",
+}
+
+
+class _Commands(click.Group):
+    """Loads a command's module when it is asked for, and turns errors into exit codes."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in _MODULES:
+            command: click.Command = import_module(f"{__name__}.{_MODULES[cmd_name]}").command
+            return command
+        if not ctx.resilient_parsing and (hint := suggestion(cmd_name, _MODULES)):
+            ctx.fail(f"No such command '{cmd_name}'. {hint}")
+        return None
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # click ends quietly on it.
+        except (PatchkitError, OSError) as error:
+            click.echo(f"error: {error}".encode(errors="backslashreplace").decode(), err=True)
+            ctx.exit(_exit_code(error))
+
+
+def _exit_code(error: Exception) -> int:
+    if isinstance(error, InvalidInputError):
+        return 2
+    return 3 if isinstance(error, ConflictError) else 1
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="patchkit", message="%(prog)s %(version)s")
+def main() -> None:
+    """Patch, hipify and build upstream projects for AMD GPUs.
+
+    Start with `patchkit demo`, or with `patchkit apply torchvision@master`.
+    """

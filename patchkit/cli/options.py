@@ -1,0 +1,72 @@
+"""Arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+if TYPE_CHECKING:
+    from patchkit.patchset.model import Patchset
+    from patchkit.patchset.target import Target
+
+patchsets = click.option(
+    "--patchsets",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Look for patchsets here first.",
+)
+upstream = click.option(
+    "--upstream", metavar="URL|PATH", help="Use this repository or source archive as upstream."
+)
+rocm = click.option("--rocm", metavar="VERSION", help="The ROCm release to target, such as 6.2.")
+gfx = click.option("--gfx", metavar="LIST", help="The GPUs to target, such as gfx900,gfx906.")
+requirements = click.option(
+    "--with",
+    "requirements",
+    multiple=True,
+    metavar="REQUIREMENT",
+    help="What to build against: torch==2.13.0, or a wheel. May be repeated.",
+)
+offline = click.option("--offline", is_flag=True, help="Use only the cache and local paths.")
+no_probes = click.option("--no-probes", is_flag=True, help="Judge by content; run no probe.")
+as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+
+
+def complete_spec(ctx: click.Context, param: click.Parameter, typed: str) -> list[str]:
+    """The NAME or NAME@REF arguments that start with `typed`."""
+    from patchkit.errors import PatchkitError
+    from patchkit.patchset.catalog import find_patchsets, load_patchset
+
+    folder = ctx.params.get("patchsets")
+    name, at, _ = typed.partition("@")
+    try:
+        if at:
+            specs = [f"{name}@{ref}" for ref in load_patchset(name, folder).refs]
+        else:
+            specs = list(find_patchsets(folder))
+    except PatchkitError:
+        return []
+    return [spec for spec in specs if spec.startswith(typed)]
+
+
+spec = click.argument("spec", metavar="NAME[@REF]", shell_complete=complete_spec)
+
+
+def read_spec(
+    spec: str, patchsets: Path | None, upstream: str | None = None
+) -> tuple["Patchset", str | None]:
+    """The patchset and the ref, if any, that NAME[@REF] names."""
+    from patchkit.patchset.catalog import load_patchset
+
+    name, at, ref = spec.partition("@")
+    if at and not ref:
+        raise click.UsageError(f"{spec} lacks a branch, tag or commit after the @.")
+    return load_patchset(name, patchsets, upstream=upstream), ref or None
+
+
+def read_target(rocm: str | None, gfx: str | None, requirements: tuple[str, ...]) -> "Target":
+    """The target that --rocm, --gfx and --with ask for."""
+    from patchkit.patchset.target import Target
+
+    names = (gfx or "").replace(";", ",").split(",")
+    return Target(rocm, tuple(name.strip() for name in names if name.strip()), requirements)

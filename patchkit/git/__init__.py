@@ -1,0 +1,1 @@
+"""Running git: mirrors, trees with their submodules, and checkouts."""

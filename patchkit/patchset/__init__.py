@@ -1,0 +1,1 @@
+"""The model of a patchset, its manifest and its patch files."""

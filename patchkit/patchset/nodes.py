@@ -1,0 +1,208 @@
+"""YAML read as text with positions, so that `1.10` stays 1.10 and each error has its line."""
+
+import codecs
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+import yaml
+
+from patchkit.errors import InvalidInputError, suggestion
+
+MAX_BYTES = 1024 * 1024
+MAX_DEPTH = 20
+MAX_VALUES = 200_000
+"""Counted with aliases expanded."""
+
+_Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_BOMS = {
+    codecs.BOM_UTF8: "utf-8",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+}
+
+
+@dataclass(frozen=True)
+class Node:
+    """One value of a YAML file. Each accessor returns the shape it names, or raises."""
+
+    raw: yaml.Node
+    file: Path
+    name: str
+
+    def error(self, problem: str, hint: str | None = None) -> InvalidInputError:
+        line = self.raw.start_mark.line + 1
+        return InvalidInputError(f"{self.file}:{line}: {problem}", hint=hint)
+
+    @property
+    def is_mapping(self) -> bool:
+        return isinstance(self.raw, yaml.MappingNode)
+
+    @property
+    def is_list(self) -> bool:
+        return isinstance(self.raw, yaml.SequenceNode)
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether nothing, `~` or `null` stands here."""
+        raw = self.raw
+        return isinstance(raw, yaml.ScalarNode) and not raw.style and raw.value in ("", "~", "null")
+
+    def text(self) -> str:
+        if not isinstance(self.raw, yaml.ScalarNode):
+            raise self.error(f"`{self.name}` must be text", "Quote it if it holds {, [ or a colon.")
+        if self.is_empty:
+            raise self.error(f"`{self.name}` has no value", "Give it one, or remove it.")
+        if "\0" in self.raw.value:
+            raise self.error(f"`{self.name}` holds a NUL character", "Remove it.")
+        return str(self.raw.value)
+
+    def matching(self, pattern: str | re.Pattern[str], description: str) -> str:
+        if not re.fullmatch(pattern, text := self.text()):
+            raise self.error(f"`{self.name}` must be {description}, not {text!r}")
+        return text
+
+    def choice(self, *choices: str) -> str:
+        return self.matching("|".join(map(re.escape, choices)), " or ".join(choices))
+
+    def number(self) -> int:
+        return int(self.matching(r"[1-9][0-9]{0,8}", "a whole number above 0"))
+
+    def flag(self) -> bool:
+        word = self.matching("(?i)true|false|yes|no", "true or false")
+        return word.lower() in ("true", "yes")
+
+    def regex(self) -> re.Pattern[str]:
+        try:
+            return re.compile(self.text(), re.MULTILINE)
+        except re.error as error:
+            raise self.error(f"`{self.name}` is not a regular expression: {error}") from None
+
+    def path(self) -> str:
+        """A relative path that stays below where it starts; empty for `.`."""
+        path = PurePosixPath(self.text())
+        if path.is_absolute() or {"..", ".git"} & set(path.parts):
+            raise self.error(
+                f"`{self.name}` leaves the tree: {path}", "Use a relative path without `..`."
+            )
+        return "/".join(path.parts)
+
+    def items(self) -> list["Node"]:
+        """The items of a list. A single value counts as a list of one."""
+        if self.is_list:
+            return [Node(item, self.file, self.name) for item in self.raw.value]
+        return [] if self.is_empty else [self]
+
+    def texts(self) -> tuple[str, ...]:
+        return tuple(item.text() for item in self.items())
+
+    def command(self) -> tuple[str, ...]:
+        if not self.is_list or not self.raw.value:
+            raise self.error(
+                f"`{self.name}` must be a list of arguments, not a shell string",
+                'Write it like ["{python}", script.py].',
+            )
+        return self.texts()
+
+    def mapping(self) -> dict[str, "Node"]:
+        """The entries of a mapping with free keys."""
+        return self._entries(None)
+
+    def fields(self, *optional: str, required: Collection[str] = ()) -> dict[str, "Node"]:
+        """The entries of a mapping with fixed keys."""
+        entries = self._entries([*required, *optional])
+        for key in required:
+            if key not in entries:
+                raise self.error(f"`{key}` is missing from `{self.name}`", "Add it.")
+        return entries
+
+    def _entries(self, known: list[str] | None) -> dict[str, "Node"]:
+        if self.is_empty:
+            return {}
+        if not self.is_mapping:
+            raise self.error(f"`{self.name}` must hold `key: value` entries")
+        entries: dict[str, Node] = {}
+        for raw_key, value in self.raw.value:
+            key = Node(raw_key, self.file, "key")
+            name = key.text()
+            if name in entries:
+                raise key.error(f"duplicate key `{name}`", "Merge the two, or remove one.")
+            if known is not None and name not in known:
+                hint = suggestion(name, known) or f"Known keys: {', '.join(known)}."
+                raise key.error(f"unknown key `{name}`", hint)
+            entries[name] = Node(value, self.file, name)
+        return entries
+
+
+@dataclass(frozen=True)
+class Document:
+    """A YAML file's text, and what it takes to write it back as it was saved."""
+
+    file: Path
+    text: str
+    encoding: str = "utf-8"
+    bom: bytes = b""
+
+    @classmethod
+    def read(cls, file: Path) -> "Document":
+        try:
+            with file.open("rb") as stream:
+                data = stream.read(MAX_BYTES + 1)
+        except OSError as error:
+            raise InvalidInputError(f"{file}: {error.strerror}") from None
+        if len(data) > MAX_BYTES:
+            raise InvalidInputError(
+                f"{file}: larger than the limit of {MAX_BYTES // 2**20} MiB",
+                hint="Split it into several patchsets.",
+            )
+        bom = next((bom for bom in _BOMS if data.startswith(bom)), b"")
+        for encoding in (_BOMS[bom],) if bom else ("utf-8", "cp1252"):
+            try:
+                return cls(file, data[len(bom) :].decode(encoding), encoding, bom)
+            except UnicodeDecodeError:
+                continue
+        raise InvalidInputError(f"{file}: its encoding is unknown", hint="Save it as UTF-8.")
+
+    def root(self) -> Node:
+        try:
+            self._check_limits()
+            raw = yaml.compose(self.text, _Loader)
+        except yaml.MarkedYAMLError as error:
+            line = error.problem_mark.line + 1 if error.problem_mark else 1
+            raise self._invalid(line, str(error.problem)) from None
+        except yaml.reader.ReaderError:
+            raise InvalidInputError(
+                f"{self.file}: holds control characters", hint="Save it as plain UTF-8 text."
+            ) from None
+        if raw is None:
+            raise InvalidInputError(
+                f"{self.file}:1: the file is empty", hint="It needs format, upstream and steps."
+            )
+        return Node(raw, self.file, self.file.name)
+
+    def _invalid(self, line: int, problem: str) -> InvalidInputError:
+        text = "".join(self.text.splitlines()[line - 1 : line])
+        hint = "Check the indentation, and quote values that hold `: ` or start with {, * or >."
+        if "\t" in text:
+            hint = "Indent with spaces: YAML does not allow tabs."
+        return InvalidInputError(f"{self.file}:{line}: not valid YAML: {problem}", hint=hint)
+
+    def _check_limits(self) -> None:
+        """Measure the document as a stream of events, before anything is built from it."""
+        sizes: dict[str | None, int] = {}
+        opened: list[tuple[str | None, int]] = []
+        values = 0
+        for event in yaml.parse(self.text, _Loader):
+            if isinstance(event, yaml.CollectionStartEvent):
+                opened.append((event.anchor, values))
+            values += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
+            if isinstance(event, yaml.CollectionEndEvent):
+                anchor, start = opened.pop()
+                sizes[anchor] = values - start
+            if len(opened) > MAX_DEPTH or values > MAX_VALUES:
+                raise InvalidInputError(
+                    f"{self.file}:{event.start_mark.line + 1}: past the limit of {MAX_DEPTH} "
+                    f"levels of nesting or {MAX_VALUES:,} values with aliases expanded",
+                    hint="Flatten it, and use fewer aliases.",
+                )

@@ -1,0 +1,1 @@
+"""Turning an upstream commit, a patchset and a target into a stack of commits."""
