@@ -1,0 +1,1 @@
+"""CUDA to HIP: bytes in; bytes and findings out."""
