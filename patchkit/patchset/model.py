@@ -11,6 +11,8 @@ from patchkit.patchset.target import Target, When
 
 MANIFEST = "patchset.yaml"
 FORMAT = 1
+NAME = re.compile(r"\w[\w.+-]*")
+"""What a step or a patchset may be called."""
 
 
 @dataclass(frozen=True)
@@ -100,7 +102,3 @@ class Patchset:
     @property
     def manifest(self) -> Path:
         return self.folder / MANIFEST
-
-    @property
-    def default_ref(self) -> str:
-        return next(iter(self.refs), "HEAD")

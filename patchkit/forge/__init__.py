@@ -1,0 +1,1 @@
+"""Downloads, and the state of issues and pull requests: the only HTTP."""

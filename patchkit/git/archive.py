@@ -1,0 +1,190 @@
+"""A source archive as a repository with one commit, whose id depends on the files alone."""
+
+import hashlib
+import lzma
+import shutil
+import stat
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from io import BytesIO
+from pathlib import Path, PurePosixPath
+from typing import IO
+
+from filelock import FileLock
+
+from patchkit.cache import cache_folder
+from patchkit.errors import InvalidInputError
+from patchkit.git.objects import EXECUTABLE, FILE, SYMLINK
+from patchkit.git.run import Git, create_repository, failure, to_bytes
+from patchkit.progress import Progress, Report
+
+SUFFIXES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz", ".zip", ".whl")
+MAX_UNPACKED_BYTES = 4 * 1024**3
+MAX_RATIO = 500
+"""How many times its own size an archive may unpack to, once that is over 100 MiB."""
+MAX_MEMBERS = 500_000
+MAX_DEPTH = 100
+
+_DAMAGE = (
+    *(tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError),
+    *(EOFError, OSError, NotImplementedError, RuntimeError),
+)
+# 1980 is the earliest date that the zip format, and so a wheel built from this commit, can hold.
+_COMMIT = (
+    b"commit refs/heads/main\ncommitter patchkit <patchkit@invalid> 315576000 +0000\n"
+    b"data <<END\nImport the source archive\nEND\n"
+)
+
+
+@dataclass(frozen=True)
+class _Member:
+    name: str
+    mode: str
+    size: int = 0
+    content: IO[bytes] | None = None
+    same_as: str = ""
+    """For a hard link, the member that has the content."""
+
+
+def sha256_of(archive: Path) -> str:
+    with archive.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def import_archive(archive: Path, sha256: str, progress: Progress) -> Path:
+    """The cache's repository for `archive`, whose HEAD is its one commit."""
+    repository = cache_folder("archives") / sha256
+    draft = repository.with_suffix(".new")
+    with FileLock(f"{repository}.lock"):
+        if not repository.exists():
+            shutil.rmtree(draft, ignore_errors=True)
+            create_repository(draft, bare=True)
+            try:
+                with progress.task(f"Reading {archive.name}") as report:
+                    _import(archive, Git(draft), report)
+                draft.rename(repository)
+            finally:
+                shutil.rmtree(draft, ignore_errors=True)
+    return repository
+
+
+def _import(archive: Path, git: Git, report: Report) -> None:
+    limit = min(MAX_UNPACKED_BYTES, max(MAX_RATIO * archive.stat().st_size, 100 * 1024**2))
+    files: dict[str, tuple[str, int]] = {}
+    unpacked = 0
+    with git.start("-c", "pack.compression=1", "fast-import", "--quiet", "--depth=0") as importer:
+        assert importer.stdin
+        with _damage_reported(archive):
+            for mark, member in enumerate(_members(archive, report), 1):
+                unpacked += member.size
+                if unpacked > limit or mark > MAX_MEMBERS:
+                    limits = f"{limit // 2**20} MiB or {MAX_MEMBERS:,} files"
+                    raise _invalid(archive, f"it unpacks to more than its limit of {limits}")
+                path = _safe_path(archive, member.name)
+                if member.content:
+                    importer.stdin.write(b"blob\nmark :%d\ndata %d\n" % (mark, member.size))
+                    shutil.copyfileobj(member.content, importer.stdin)
+                    files[path] = (member.mode, mark)
+                elif linked := files.get(_safe_path(archive, member.same_as)):
+                    files[path] = linked
+                else:
+                    raise _invalid(archive, f"{member.name} links to a file that it does not hold")
+        listing = "".join(
+            f'M {mode} :{mark} "{_escape(path)}"\n'
+            for path, (mode, mark) in _lay_out(archive, files)
+        )
+        _, complaint = importer.communicate(_COMMIT + to_bytes(listing))
+        if importer.returncode:
+            raise failure("fast-import", complaint)
+
+
+def _lay_out(archive: Path, files: dict[str, tuple[str, int]]) -> list[tuple[str, tuple[str, int]]]:
+    """The files of the commit: without git's own, and without one folder that wraps them all."""
+    files = {path: file for path, file in files.items() if ".git" not in path.lower().split("/")}
+    if not files:
+        raise _invalid(archive, "it holds no files")
+    folders = {str(parent) for path in files for parent in PurePosixPath(path).parents}
+    if clash := folders & files.keys():
+        raise _invalid(archive, f"a path leaves the tree through {min(clash)}, a file or symlink")
+    tops = {path.partition("/")[0] for path in files}
+    is_wrapped = len(tops) == 1 and tops <= folders
+    return [(path.partition("/")[2] if is_wrapped else path, file) for path, file in files.items()]
+
+
+def _safe_path(archive: Path, name: str) -> str:
+    path = PurePosixPath(name)
+    if path.is_absolute() or ".." in path.parts or not path.parts:
+        raise _invalid(archive, f"the path {name} leaves the tree")
+    if len(path.parts) > MAX_DEPTH:
+        raise _invalid(archive, f"its folders nest deeper than the limit of {MAX_DEPTH}")
+    return str(path)
+
+
+def _escape(path: str) -> str:
+    return path.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
+
+
+def _members(archive: Path, report: Report) -> Iterator[_Member]:
+    size = archive.stat().st_size
+    with archive.open("rb") as stream:
+        is_zip = stream.read(2) == b"PK" and zipfile.is_zipfile(archive)
+        stream.seek(0)
+        for member in _zip_members(stream) if is_zip else _tar_members(stream):
+            yield member
+            report(stream.tell(), size)
+
+
+def _tar_members(stream: IO[bytes]) -> Iterator[_Member]:
+    with tarfile.open(fileobj=stream, encoding="utf-8") as tar:
+        for info in tar:
+            if info.isfile():
+                yield _Member(info.name, _mode(info.mode), info.size, tar.extractfile(info))
+            elif info.issym():
+                target = to_bytes(info.linkname)
+                yield _Member(info.name, SYMLINK, len(target), BytesIO(target))
+            elif info.islnk():
+                yield _Member(info.name, FILE, same_as=info.linkname)
+        # tarfile takes a stream that stops between two members for a complete one.
+        assert tar.fileobj
+        tar.fileobj.seek(tar.offset)
+        if tar.fileobj.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
+            raise EOFError("its end is missing")
+        tar.fileobj.read(1024**2)  # Reaching the end is what verifies a compressor's checksum.
+
+
+def _zip_members(stream: IO[bytes]) -> Iterator[_Member]:
+    with zipfile.ZipFile(stream) as archive:
+        for info in archive.infolist():
+            if not info.is_dir():
+                unix = info.external_attr >> 16
+                with archive.open(info) as content:
+                    mode = SYMLINK if stat.S_ISLNK(unix) else _mode(unix)
+                    yield _Member(info.filename, mode, info.file_size, content)
+
+
+def _mode(permissions: int) -> str:
+    return EXECUTABLE if permissions & stat.S_IXUSR else FILE
+
+
+@contextmanager
+def _damage_reported(archive: Path) -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        raise  # git stopped, perhaps on a full disk: the archive is not to blame.
+    except _DAMAGE as error:
+        cause = str(error).partition("\n")[0].rstrip(":")
+        raise InvalidInputError(
+            f"{archive}: truncated, damaged, or not a tar or zip archive ({cause})",
+            hint="Download it again. Tar may be compressed with gzip, bzip2 or xz.",
+        ) from None
+
+
+def _invalid(archive: Path, problem: str) -> InvalidInputError:
+    return InvalidInputError(
+        f"{archive}: {problem}", hint="Use another archive, or a git repository, as upstream."
+    )

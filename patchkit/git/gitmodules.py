@@ -1,0 +1,83 @@
+"""What `.gitmodules` declares, and where a submodule's commits may be fetched from."""
+
+import re
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from patchkit.errors import InvalidInputError, PatchkitError
+from patchkit.git.mirror import Mirror
+from patchkit.git.run import redact
+from patchkit.git.store import Store
+
+
+@dataclass(frozen=True)
+class Declaration:
+    name: str
+    url: str
+
+
+def read_declarations(store: Store, blob: str, parent_url: str) -> dict[str, Declaration]:
+    """The submodules that git would check out, by path, with relative URLs resolved."""
+    sections: dict[str, dict[str, str]] = {}
+    for setting in store.read_config(blob):
+        key, _, value = setting.partition("\n")
+        if parts := re.fullmatch(r"submodule\.(.+)\.(\w+)", key):
+            sections.setdefault(parts[1], {})[parts[2]] = value
+    declared = {}
+    for name, values in sections.items():
+        if "path" in values and "url" in values and values.get("update") != "none":
+            _check(name, values["url"], parent_url)
+            declared[values["path"].rstrip("/")] = Declaration(
+                name, resolve_url(values["url"], parent_url)
+            )
+    return declared
+
+
+def _check(name: str, url: str, parent_url: str) -> None:
+    path = PurePosixPath(name)
+    if path.is_absolute() or ".." in path.parts or not path.parts or not re.match(r"[^-].*\Z", url):
+        raise InvalidInputError(
+            f".gitmodules of {redact(parent_url)}: submodule {name!r} has an unsafe name or URL",
+            hint="Use a revision without it, or correct .gitmodules in a patch.",
+        )
+
+
+def resolve_url(url: str, parent_url: str) -> str:
+    """A submodule's URL, where `./` and `../` start from its parent's."""
+    if not url.startswith(("./", "../")):
+        return url
+    base, separator = parent_url.rstrip("/"), "/"
+    while step := re.match(r"(\.\.?)/", url):
+        url = url[step.end() :]
+        if step[1] == ".." and (cut := max(base.rfind("/"), base.rfind(":"))) >= 0:
+            base, separator = base[:cut], base[cut]
+    return f"{base}{separator}{url}".rstrip("/")
+
+
+def find_mirror(store: Store, parent: Mirror, submodule: Declaration, commit: str) -> Mirror:
+    """A mirror that has a submodule's pinned `commit`."""
+    if parent.local_repository:
+        checked_out = parent.local_repository / "modules" / submodule.name
+        if checked_out.is_dir() and (mirror := store.mirror(str(checked_out))).obtain(commit):
+            return mirror
+    mirror = store.mirror(submodule.url, is_submodule=True)
+    if mirror.is_local:
+        _require_file_protocol(parent, mirror)
+    if not mirror.obtain(commit):
+        raise PatchkitError(
+            f"submodule {submodule.name} is pinned to {commit}, which {redact(submodule.url)} lacks",
+            hint="Run once without --offline."
+            if store.offline
+            else "Push that commit there, or move the pin with a patch.",
+        )
+    return mirror
+
+
+def _require_file_protocol(parent: Mirror, submodule: Mirror) -> None:
+    """git's own rule: somebody else's `.gitmodules` must not read this machine's repositories."""
+    policy = parent.user_setting("protocol.file.allow") or parent.user_setting("protocol.allow")
+    if policy != "always":
+        raise PatchkitError(
+            f"git does not allow a submodule to come from the local path {submodule.address}",
+            hint="If you trust upstream: git config --global protocol.file.allow always",
+        )

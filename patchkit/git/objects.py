@@ -1,0 +1,110 @@
+"""git's trees and commits as values, and their stored form."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from patchkit.git.run import to_bytes, to_text
+
+FILE, EXECUTABLE, SYMLINK, SUBMODULE, FOLDER = "100644", "100755", "120000", "160000", "40000"
+EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
+
+_TREE_ENTRY = re.compile(rb"0*([0-7]+) ([^\0]+)\0(.{20})", re.DOTALL)
+_IDENTITY = re.compile(r"(.*?) ?<(.*)> (.*)")
+
+
+class Entry(NamedTuple):
+    mode: str
+    id: str
+
+    @property
+    def is_file(self) -> bool:
+        return self.mode.startswith("100")
+
+    @property
+    def is_blob(self) -> bool:
+        return self.mode not in (FOLDER, SUBMODULE)
+
+
+Changes = Mapping[str, Entry | None]
+"""What each path is to become; None deletes it."""
+
+
+@dataclass(frozen=True)
+class Identity:
+    name: str = "patchkit"
+    email: str = "patchkit@invalid"
+    date: str | None = None
+    """Seconds and a zone. None stands for the date of the parent commit."""
+
+    def encode(self, default_date: str) -> str:
+        name, email = (re.sub(r"[<>\n\0]", "", part).strip() for part in (self.name, self.email))
+        return f"{name or 'unknown'} <{email}> {self.date or default_date}"
+
+
+PATCHKIT = Identity()
+
+
+@dataclass(frozen=True)
+class Commit:
+    id: str
+    tree: str
+    parents: tuple[str, ...]
+    author: Identity
+    committer: Identity
+    message: str
+
+    @property
+    def subject(self) -> str:
+        return self.message.partition("\n")[0]
+
+
+def object_id(kind: str, content: bytes) -> str:
+    return hashlib.sha1(header(kind, content) + content, usedforsecurity=False).hexdigest()
+
+
+def header(kind: str, content: bytes) -> bytes:
+    return f"{kind} {len(content)}\0".encode()
+
+
+def parse_tree(content: bytes) -> dict[str, Entry]:
+    found = _TREE_ENTRY.findall(content)
+    return {to_text(name): Entry(mode.decode(), id.hex()) for mode, name, id in found}
+
+
+def encode_tree(entries: Mapping[str, Entry]) -> bytes:
+    def order(name: str) -> bytes:
+        return to_bytes(f"{name}/" if entries[name].mode == FOLDER else name)
+
+    return b"".join(
+        to_bytes(f"{entries[name].mode} {name}\0") + bytes.fromhex(entries[name].id)
+        for name in sorted(entries, key=order)
+    )
+
+
+def parse_commit(id: str, content: bytes) -> Commit:
+    try:
+        text = content.decode()
+    except UnicodeError:
+        text = content.decode("latin-1")
+    head, _, message = text.partition("\n\n")
+    headers = [line.partition(" ") for line in head.split("\n")]
+    fields = {key: value for key, _, value in headers}
+    parents = tuple(value for key, _, value in headers if key == "parent")
+    author, committer = (_identity(fields.get(role, "")) for role in ("author", "committer"))
+    return Commit(id, fields["tree"], parents, author, committer, message.rstrip("\n"))
+
+
+def _identity(line: str) -> Identity:
+    return Identity(*parts.groups()) if (parts := _IDENTITY.fullmatch(line)) else Identity(line)
+
+
+def encode_commit(tree: str, parent: Commit, author: Identity, message: str) -> bytes:
+    """A commit that owes nothing to the clock or the user: it is dated as its parent is."""
+    date = parent.committer.date or "0 +0000"
+    return to_bytes(
+        f"tree {tree}\nparent {parent.id}\nauthor {author.encode(date)}\n"
+        f"committer {PATCHKIT.encode(date)}\n\n{message.rstrip()}\n"
+    )

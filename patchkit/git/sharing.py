@@ -1,0 +1,88 @@
+"""Giving one repository the objects and refs of another, leaving neither dependent on the other."""
+
+import os
+import re
+import shutil
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from patchkit.files import write_atomically
+from patchkit.git.run import Git, lines
+
+_OBJECT_FOLDER = re.compile(r"[0-9a-f]{2}|pack")
+_OBJECT_FILE = re.compile(r"[0-9a-f]{38}|[^.].*\.(pack|promisor|idx)")
+
+
+def link_objects(source: Path, destination: Path) -> None:
+    """Hard-link or copy what git directory `destination` lacks, as a local `git clone` does.
+
+    Unlike a fetch, this takes no time to speak of and does not mind missing blobs.
+    """
+    for objects in _object_stores(source / "objects"):
+        for folder in objects.iterdir():
+            if _OBJECT_FOLDER.fullmatch(folder.name) and not folder.is_symlink():
+                _link_files(folder, destination / "objects" / folder.name)
+    if boundary := shallow_commits(source):
+        write_atomically(destination / "shallow", lines(boundary))
+    else:
+        (destination / "shallow").unlink(missing_ok=True)
+
+
+def _object_stores(objects: Path, depth: int = 5) -> list[Path]:
+    alternates = objects / "info/alternates"
+    others = alternates.read_text().splitlines() if depth and alternates.exists() else []
+    borrowed = [objects / other for other in others if (objects / other).is_dir() and other]
+    return [objects, *(store for other in borrowed for store in _object_stores(other, depth - 1))]
+
+
+def _link_files(source: Path, destination: Path) -> None:
+    destination.mkdir(exist_ok=True)
+    present = {entry.name for entry in os.scandir(destination)}
+    # A pack's index goes last, since it is what makes git read the pack.
+    for entry in sorted(os.scandir(source), key=lambda entry: entry.name.endswith(".idx")):
+        if entry.name in present or entry.is_symlink() or not _OBJECT_FILE.fullmatch(entry.name):
+            continue
+        try:
+            os.link(entry.path, f"{destination}/{entry.name}")
+        except OSError:
+            draft = destination / f"tmp_{os.getpid()}"
+            shutil.copyfile(entry.path, draft)
+            draft.replace(destination / entry.name)
+
+
+def shallow_commits(git_dir: Path) -> list[str]:
+    """The commits at which a shallow repository's history is cut off."""
+    file = git_dir / "shallow"
+    return file.read_text().split() if file.exists() else []
+
+
+def read_refs(git: Git) -> dict[str, str]:
+    listing = git.text("for-each-ref", "--format=%(refname) %(objectname)")
+    return dict(line.split(" ") for line in listing.split("\n") if line)
+
+
+def write_packed_refs(git_dir: Path, refs: Mapping[str, str]) -> None:
+    """Set all refs at once, without the file for each that `update-ref` would write."""
+    write_atomically(git_dir / "packed-refs", lines(f"{refs[ref]} {ref}" for ref in sorted(refs)))
+
+
+def send_objects(source: Git, destination: Git, wanted: Iterable[str], *options: str) -> None:
+    """Pack the `wanted` objects (or revisions, given `--revs`) into `destination`."""
+    pack = source(
+        "pack-objects", "--stdout", "--quiet", "--window=0", *options, stdin=lines(wanted)
+    )
+    destination("index-pack", "--stdin", stdin=pack)
+
+
+def missing_objects(git: Git, revisions: Iterable[str], *options: str) -> list[str]:
+    """The objects of `revisions` that the repository lacks."""
+    arguments = ("rev-list", "--objects", "--missing=print", "--quiet", "--stdin", *options)
+    listing = git.text(*arguments, stdin=lines(revisions))
+    return [line[1:] for line in listing.split("\n") if line.startswith("?")]
+
+
+def remove_stale_locks(git_dir: Path) -> None:
+    """Delete the lock files of a git that was killed. The caller knows that none is running."""
+    for pattern in ("*.lock", "refs/**/*.lock", "logs/**/*.lock"):
+        for lock in git_dir.glob(pattern):
+            lock.unlink(missing_ok=True)

@@ -1,0 +1,160 @@
+"""A throwaway repository that sees the objects of every mirror, and takes the new ones."""
+
+import subprocess
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from functools import lru_cache
+from pathlib import Path
+
+from patchkit.cache import scratch_folder
+from patchkit.errors import PatchkitError
+from patchkit.git import objects, sharing
+from patchkit.git.mirror import Mirror
+from patchkit.git.objects import FOLDER, Changes, Commit, Entry
+from patchkit.git.run import Git, create_repository, lines
+from patchkit.progress import SILENT, Progress
+
+
+class MissingObjectError(PatchkitError):
+    """An object is not here, as is usual with a partial repository."""
+
+
+class PathClashError(PatchkitError):
+    """A change needs one path to be both a file and a folder."""
+
+
+class Store:
+    """It has no remote, so no command in it fetches behind our back: use `Tree.fetch` first."""
+
+    def __init__(self, folder: Path, offline: bool, progress: Progress) -> None:
+        self.folder = folder
+        self.offline = offline
+        self.progress = progress
+        self.git = Git(folder / "store.git")
+        create_repository(self.git.git_dir, bare=True)
+        self.upstream_of: dict[str, str] = {}
+        """For each commit that was made here, the upstream commit at the foot of its stack."""
+        self.homes: dict[tuple[str, str], Mirror] = {}
+        """For a submodule's URL and upstream commit, the mirror that has it."""
+        self.entries = lru_cache(maxsize=1024)(self._entries)
+        self.commit = lru_cache(maxsize=1024)(self._commit)
+        self.read_config = lru_cache(maxsize=256)(self._read_config)
+        self._mirrors: dict[str, Mirror] = {}
+        self._git_dirs: list[Path] = []
+        self._reading = ExitStack()
+        self._reader: subprocess.Popen[bytes] | None = None
+
+    @classmethod
+    @contextmanager
+    def open(cls, *, offline: bool = False, progress: Progress = SILENT) -> Iterator["Store"]:
+        with scratch_folder() as folder:
+            store = cls(folder, offline, progress)
+            with store._reading:
+                yield store
+
+    def mirror(self, url: str, *, is_submodule: bool = False) -> Mirror:
+        if url not in self._mirrors:
+            self._mirrors[url] = Mirror(
+                url, offline=self.offline, progress=self.progress, is_submodule=is_submodule
+            )
+        return self._mirrors[url]
+
+    def borrow(self, git_dir: Path) -> None:
+        """See the objects of another repository too."""
+        if git_dir in self._git_dirs:
+            return
+        self._git_dirs.append(git_dir)
+        alternates = lines(str(each / "objects") for each in self._git_dirs)
+        (self.git.git_dir / "objects/info/alternates").write_bytes(alternates)
+        if boundary := sharing.shallow_commits(git_dir):
+            with (self.git.git_dir / "shallow").open("ab") as shallow:
+                shallow.write(lines(boundary))
+        self._reading.close()  # git reads the list of alternates only once.
+        self._reader = None
+
+    def read(self, id: str) -> bytes:
+        if not self._reader:
+            self._reader = self._reading.enter_context(self.git.start("cat-file", "--batch"))
+        assert self._reader.stdin and self._reader.stdout
+        self._reader.stdin.write(lines([id]))
+        self._reader.stdin.flush()
+        size = self._reader.stdout.readline().strip().rpartition(b" ")[2]
+        if not size.isdigit():
+            raise MissingObjectError(
+                f"object {id} is missing: upstream is a partial repository",
+                hint="Name a complete copy with --upstream.",
+            )
+        content = self._reader.stdout.read(int(size))
+        self._reader.stdout.read(1)
+        return content
+
+    def lacking(self, ids: Iterable[str]) -> list[str]:
+        """Those of `ids` that are not here."""
+        answers = self.git.text("cat-file", "--batch-check=", stdin=lines(ids)).split("\n")
+        return [answer.partition(" ")[0] for answer in answers if answer]
+
+    def write(self, content: bytes, kind: str = "blob") -> str:
+        """Store an object and return its id. A process for each would cost more than the rest."""
+        id = objects.object_id(kind, content)
+        path = self.git.git_dir / "objects" / id[:2] / id[2:]
+        if not path.exists():
+            path.parent.mkdir(exist_ok=True)
+            path.write_bytes(zlib.compress(objects.header(kind, content) + content, 1))
+        return id
+
+    def _entries(self, tree: str) -> Mapping[str, Entry]:
+        return objects.parse_tree(self.read(tree))
+
+    def _commit(self, id: str) -> Commit:
+        return objects.parse_commit(id, self.read(id))
+
+    def _read_config(self, blob: str) -> list[str]:
+        return self.git.fields("config", "--blob", blob, "--no-includes", "--list", "-z")
+
+    def edit_tree(self, tree: str, changes: Changes, prefix: str = "") -> str:
+        """The id of `tree` with `changes` made, in time that does not grow with its size."""
+        entries = dict(self.entries(tree))
+        below: dict[str, dict[str, Entry | None]] = {}
+        for path, entry in changes.items():
+            name, _, rest = path.partition("/")
+            if rest:
+                below.setdefault(name, {})[rest] = entry
+            elif entry is None:
+                entries.pop(name, None)
+        for name, inner in below.items():
+            folder = entries.pop(name, Entry(FOLDER, objects.EMPTY_TREE))
+            if folder.mode != FOLDER:
+                raise PathClashError(f"{prefix}{name} is not a folder")
+            if (
+                edited := self.edit_tree(folder.id, inner, f"{prefix}{name}/")
+            ) != objects.EMPTY_TREE:
+                entries[name] = Entry(FOLDER, edited)
+        for name, entry in changes.items():
+            if entry and "/" not in name:
+                if name in entries and entries[name].mode == FOLDER:
+                    raise PathClashError(f"{prefix}{name} is a folder")
+                entries[name] = entry
+        return self.write(objects.encode_tree(entries), "tree")
+
+    def list_tree(self, tree: str) -> dict[str, Entry]:
+        """Every file and submodule pin below a tree or commit."""
+        return list_tree(self.git, tree)
+
+    def compare(self, old: str, new: str) -> dict[str, Entry | None]:
+        """The changes that turn one tree or commit into another."""
+        fields = self.git.fields("diff-tree", "-r", "-z", "--no-renames", old, new)
+        changes: dict[str, Entry | None] = {}
+        for record, path in zip(fields[::2], fields[1::2], strict=True):
+            _, mode, _, id, status = record.split()
+            changes[path] = None if status == "D" else Entry(mode, id)
+        return changes
+
+    def is_ancestor(self, older: str, newer: str) -> bool:
+        """Whether `older` is, or comes before, `newer`. False if either is unknown."""
+        return self.git.maybe("merge-base", "--is-ancestor", older, newer) is not None
+
+
+def list_tree(git: Git, tree: str) -> dict[str, Entry]:
+    rows = (row.partition("\t") for row in git.fields("ls-tree", "-r", "-z", tree))
+    return {path: Entry(record[:6], record[-40:]) for record, _, path in rows}

@@ -1,0 +1,188 @@
+"""A commit and its submodules, read and changed as one file system."""
+
+import tempfile
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from patchkit.errors import abridged
+from patchkit.git import gitmodules, objects, sharing
+from patchkit.git.gitmodules import Declaration
+from patchkit.git.mirror import Mirror
+from patchkit.git.objects import FOLDER, PATCHKIT, SUBMODULE, Changes, Entry, Identity
+from patchkit.git.run import redact, to_bytes
+from patchkit.git.store import MissingObjectError, Store
+
+
+@dataclass(frozen=True)
+class Tree:
+    """Paths run through submodules, each fetched when first entered. Changes give a new Tree."""
+
+    store: Store
+    mirror: Mirror
+    url: str
+    commit: str
+
+    @property
+    def upstream(self) -> str:
+        """The upstream commit beneath the steps that were applied in this repository."""
+        return self.store.upstream_of.get(self.commit, self.commit)
+
+    @property
+    def root(self) -> str:
+        return self.store.commit(self.commit).tree
+
+    def at(self, commit: str) -> "Tree":
+        """Another commit of the same repository."""
+        return replace(self, commit=commit)
+
+    def entry(self, path: str) -> Entry | None:
+        repository, path = self.locate(path)
+        return repository._own_entry(path)
+
+    def read(self, path: str) -> bytes | None:
+        """The content of a file or symlink, or None if there is none at `path`."""
+        repository, path = self.locate(path)
+        entry = repository._own_entry(path)
+        return repository.blob(entry.id) if entry and entry.is_blob else None
+
+    def blob(self, id: str) -> bytes:
+        """A blob of this repository, from any commit. To read many, `fetch` them first."""
+        try:
+            return self.store.read(id)
+        except MissingObjectError:
+            self.mirror.fetch_blobs([id])
+            return self.store.read(id)
+
+    def fetch(self, blobs: Iterable[str]) -> list[str]:
+        """Get blobs of this repository in one request. Returns those that are still missing."""
+        if not (missing := self.store.lacking(blobs)):
+            return []
+        self.mirror.fetch_blobs(missing)
+        return self.store.lacking(missing)
+
+    def fetch_files(self) -> None:
+        """Get every file of this commit, in its submodules too."""
+        for prefix, repository in self.repositories():
+            wanted = sharing.missing_objects(self.store.git, [repository.root])
+            if wanted and (missing := set(repository.fetch(wanted))):
+                paths = [path for path, entry in repository.listing.items() if entry.id in missing]
+                raise MissingObjectError(
+                    f"{redact(repository.url)} is a partial repository that lacks files of "
+                    f"{repository.upstream[:8]}",
+                    *abridged(join(prefix, path) for path in paths),
+                    hint="Name a complete copy with --upstream, or check this commit out there once.",
+                )
+
+    def locate(self, path: str) -> tuple["Tree", str]:
+        """The repository that holds `path`, and the path within it. A pin is its parent's."""
+        for prefix in self._declared:
+            if path.startswith(f"{prefix}/") and (submodule := self.submodule(prefix)):
+                return submodule.locate(path[len(prefix) + 1 :])
+        return self, path
+
+    def submodule(self, path: str) -> "Tree | None":
+        """The direct submodule at `path`. One that `.gitmodules` omits is only a pin."""
+        entry = self._own_entry(path)
+        if path not in self._declared or not entry or entry.mode != SUBMODULE:
+            return None
+        declared = self._declared[path]
+        key = (declared.url, self.store.upstream_of.get(entry.id, entry.id))
+        if key not in self.store.homes:
+            self.store.homes[key] = gitmodules.find_mirror(
+                self.store, self.mirror, declared, key[1]
+            )
+            self.store.borrow(self.store.homes[key].git_dir)
+        return Tree(self.store, self.store.homes[key], declared.url, entry.id)
+
+    def submodules(self) -> Iterator[tuple[str, Declaration, "Tree"]]:
+        for path, declared in sorted(self._declared.items()):
+            if submodule := self.submodule(path):
+                yield path, declared, submodule
+
+    def repositories(self, prefix: str = "") -> Iterator[tuple[str, "Tree"]]:
+        """This repository and its submodules at every depth, with their paths, parents first."""
+        yield prefix, self
+        for path, _, submodule in self.submodules():
+            yield from submodule.repositories(join(prefix, path))
+
+    @cached_property
+    def listing(self) -> dict[str, Entry]:
+        """The files and pins of this repository alone."""
+        return self.store.list_tree(self.commit)
+
+    def files(self) -> dict[str, Entry]:
+        """Every file and symlink, in submodules too."""
+        return {
+            join(prefix, path): entry
+            for prefix, repository in self.repositories()
+            for path, entry in repository.listing.items()
+            if entry.is_blob
+        }
+
+    def flattened(self) -> str:
+        """The id of a tree in which the submodules are plain folders."""
+        folders = {path: Entry(FOLDER, each.flattened()) for path, _, each in self.submodules()}
+        return self.store.edit_tree(self.root, folders) if folders else self.root
+
+    def try_patch(
+        self, diff: bytes, paths: Collection[str], *, reverse: bool = False
+    ) -> Changes | None:
+        """What `git apply` makes of a diff that touches `paths`; None if it does not fit."""
+        before = {path: self._fetched(path) for path in paths}
+        listed = "".join(f"{e.mode} {e.id}\t{path}\0" for path, e in before.items() if e)
+        # An index of these paths alone keeps the cost apart from the size of the tree.
+        with tempfile.TemporaryDirectory(dir=self.store.folder) as folder:
+            git = self.store.git.using(GIT_INDEX_FILE=f"{folder}/index")
+            git("update-index", "-z", "--index-info", stdin=to_bytes(listed))
+            options = ["--cached", "--whitespace=nowarn", *(["--reverse"] if reverse else [])]
+            if git.attempt("apply", *options, stdin=diff)[0]:
+                return None
+            rows = [row.partition("\t") for row in git.fields("ls-files", "--stage", "-z")]
+        after = {path: Entry(*record.split()[:2]) for record, _, path in rows}
+        return {path: after.get(path) for path in paths if after.get(path) != before[path]}
+
+    def commit_changes(self, changes: Changes, message: str, author: Identity = PATCHKIT) -> "Tree":
+        """A commit in each repository that `changes` touch. No change makes no commit."""
+        own = dict(changes)
+        for path in self._declared:
+            inside = [each for each in changes if each.startswith(f"{path}/")]
+            if inside and path not in changes and (submodule := self.submodule(path)):
+                inner = {each[len(path) + 1 :]: own.pop(each) for each in inside}
+                own[path] = Entry(
+                    SUBMODULE, submodule.commit_changes(inner, message, author).commit
+                )
+        root = self.store.edit_tree(self.root, own)
+        if root == self.root:
+            return self
+        content = objects.encode_commit(root, self.store.commit(self.commit), author, message)
+        commit = self.store.write(content, "commit")
+        self.store.upstream_of[commit] = self.upstream
+        return self.at(commit)
+
+    @cached_property
+    def _declared(self) -> dict[str, Declaration]:
+        entry = self._own_entry(".gitmodules")
+        if not entry or not entry.is_file:
+            return {}
+        self.blob(entry.id)
+        return gitmodules.read_declarations(self.store, entry.id, self.url)
+
+    def _own_entry(self, path: str) -> Entry | None:
+        entry: Entry | None = Entry(FOLDER, self.root)
+        for name in filter(None, path.split("/")):
+            entry = (
+                self.store.entries(entry.id).get(name) if entry and entry.mode == FOLDER else None
+            )
+        return entry
+
+    def _fetched(self, path: str) -> Entry | None:
+        """The file or pin at `path`, with its content at hand."""
+        self.read(path)
+        entry = self.entry(path)
+        return entry if entry and entry.mode != FOLDER else None
+
+
+def join(*parts: str) -> str:
+    """A path from parts of which any may be empty."""
+    return "/".join(filter(None, parts))

@@ -1,0 +1,124 @@
+"""One file's part of a patch: its header as values, its hunks as the original bytes."""
+
+import codecs
+import re
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+_NEEDS_QUOTES = re.compile(rb'[^ -~]|["\\]')
+_LINE_WITH_LF_ONLY = re.compile(rb"^([-+ ].*)?(?<!\r)\n(?!\\)", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Hunk:
+    old_start: int
+    new_start: int
+    lines: tuple[tuple[str, bytes], ...]
+    """Each line's mark (space, - or +) and its text, with its line end if it has one."""
+
+    @property
+    def before(self) -> list[bytes]:
+        return [text for mark, text in self.lines if mark != "+"]
+
+    @property
+    def after(self) -> list[bytes]:
+        return [text for mark, text in self.lines if mark != "-"]
+
+
+@dataclass(frozen=True)
+class FileDiff:
+    old_path: str | None
+    """None if the file is created."""
+    new_path: str | None
+    """None if the file is deleted."""
+    body: bytes = b""
+    old_mode: str | None = None
+    new_mode: str | None = None
+    old_blob: str | None = None
+    """Perhaps abbreviated, and not to be trusted: people edit patches by hand."""
+    new_blob: str | None = None
+    is_copy: bool = False
+
+    @property
+    def paths(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(filter(None, (self.old_path, self.new_path))))
+
+    @property
+    def is_binary(self) -> bool:
+        return self.body.startswith((b"GIT binary patch", b"Binary files "))
+
+    @cached_property
+    def hunks(self) -> tuple[Hunk, ...]:
+        if self.is_binary or not self.body:
+            return ()
+        from unidiff import PatchSet
+
+        # Latin-1 maps bytes to characters one to one, and a list keeps unidiff from eating CRs.
+        lines = ["--- a\n", "+++ b\n", *re.findall(r".*\n", self.body.decode("latin-1"))]
+        hunks = []
+        for hunk in PatchSet(lines)[0]:
+            marked: list[tuple[str, bytes]] = []
+            for line in hunk:
+                if line.line_type == "\\":
+                    marked[-1] = (marked[-1][0], marked[-1][1].removesuffix(b"\n"))
+                else:
+                    marked.append((line.line_type, line.value.encode("latin-1")))
+            hunks.append(Hunk(hunk.source_start, hunk.target_start, tuple(marked)))
+        return tuple(hunks)
+
+    def within(self, folder: str) -> "FileDiff":
+        """The same change with its paths below `folder`."""
+        prefix = f"{folder}/" if folder else ""
+        return replace(
+            self,
+            old_path=self.old_path and prefix + self.old_path,
+            new_path=self.new_path and prefix + self.new_path,
+        )
+
+    def with_crlf(self) -> "FileDiff":
+        """The same change for a file whose lines end in CRLF."""
+        if self.is_binary:
+            return self
+        body = _LINE_WITH_LF_ONLY.sub(lambda line: (line[1] or b" ") + b"\r\n", self.body)
+        return replace(self, body=body)
+
+    def render(self) -> bytes:
+        """The diff in git's format, `-p1`."""
+        old, new = self.paths[0], self.paths[-1]
+        header = [f"diff --git {quote(f'a/{old}')} {quote(f'b/{new}')}"]
+        if self.old_path is None:
+            header.append(f"new file mode {self.new_mode or '100644'}")
+        elif self.new_path is None:
+            header.append(f"deleted file mode {self.old_mode or '100644'}")
+        elif self.old_mode != self.new_mode:
+            header += [f"old mode {self.old_mode}", f"new mode {self.new_mode}"]
+        if old != new:
+            verb = "copy" if self.is_copy else "rename"
+            header += [f"{verb} from {quote(old)}", f"{verb} to {quote(new)}"]
+        if self.old_blob:
+            mode = f" {self.old_mode}" if self.old_mode and self.old_mode == self.new_mode else ""
+            header.append(f"index {self.old_blob}..{self.new_blob}{mode}")
+        if self.body and not self.is_binary:
+            header += [_label("--- ", "a", self.old_path), _label("+++ ", "b", self.new_path)]
+        return "".join(f"{line}\n" for line in header).encode() + self.body
+
+
+def _label(mark: str, side: str, path: str | None) -> str:
+    if path is None:
+        return f"{mark}/dev/null"
+    # The tab tells GNU patch where a name with spaces ends.
+    return mark + quote(f"{side}/{path}") + ("\t" if " " in path else "")
+
+
+def quote(path: str) -> str:
+    """`path` as git writes it in a header."""
+    raw = path.encode(errors="surrogateescape")
+    escaped = _NEEDS_QUOTES.sub(lambda byte: b"\\%03o" % ord(byte[0]), raw).decode()
+    return path if escaped == path else f'"{escaped}"'
+
+
+def unquote(name: bytes) -> str:
+    """The path that a header's `name` stands for."""
+    if len(name) > 1 and name[:1] == name[-1:] == b'"':
+        name = codecs.decode(name[1:-1], "unicode_escape").encode("latin-1")
+    return name.decode(errors="surrogateescape")

@@ -1,0 +1,41 @@
+"""Digests that change whenever a patchset could behave differently."""
+
+import hashlib
+from collections.abc import Iterable
+from itertools import chain
+from pathlib import Path
+
+from patchkit.cache import digest
+from patchkit.patchset.model import MANIFEST, Patchset, Run
+
+
+def scripts_digest(patchset: Patchset, arguments: Iterable[str]) -> str:
+    """Covers what a command may run: the patchset's files, and others that its `arguments` name.
+
+    The manifest and the patches are left out, so that editing them keeps a probe's answers.
+    """
+    own = [
+        path
+        for path in patchset.folder.rglob("*")
+        if not {"__pycache__", ".git"} & set(path.relative_to(patchset.folder).parts)
+        and path.name != MANIFEST
+        and path.suffix not in (".patch", ".diff")
+    ]
+    expanded = (each.replace("{patchset}", str(patchset.folder)) for each in arguments)
+    named = [Path(each) for each in expanded if each.startswith("/")]
+    return digest([(str(path), _file_digest(path)) for path in sorted({*own, *named})])
+
+
+def patchset_digest(patchset: Patchset) -> str:
+    """Covers all that decides the patched tree."""
+    commands = [step.probe.run for step in patchset.steps if step.probe]
+    commands += [step.action.command for step in patchset.steps if isinstance(step.action, Run)]
+    scripts = scripts_digest(patchset, chain(*commands)) if commands else None
+    return digest(patchset.steps, patchset.version, scripts)
+
+
+def _file_digest(path: Path) -> str | None:
+    try:
+        return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else None
+    except OSError:
+        return None

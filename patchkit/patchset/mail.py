@@ -1,0 +1,100 @@
+"""The words around a diff: a mail's author and message, or a bare diff's description."""
+
+import calendar
+import re
+from dataclasses import dataclass
+from email.errors import MessageError
+from email.header import decode_header
+from email.utils import parsedate_tz, unquote
+
+MESSAGE_LINES = "X-Message-Lines"
+"""A header for messages that hold `---` or a diff, where git would take them to end."""
+
+END_OF_MESSAGE = re.compile(rb"^(?:---[ \t]*$|--- \S|diff -|Index: )", re.MULTILINE)
+
+_HEADER = re.compile(rb"([A-Za-z][\w-]*):[ \t]*(.*(?:\n[ \t].*)*)\n")
+_SUBJECT_TAG = re.compile(r"^(?:\[[^]]*\bPATCH[^]]*\]\s*)+")
+_NOT_MESSAGE = re.compile(
+    r"^(?:base-commit: [0-9a-f]+|prerequisite-patch-id: .*)$\n?", re.MULTILINE
+)
+
+
+@dataclass(frozen=True)
+class Author:
+    name: str
+    email: str
+    date: str | None = None
+    """As git stores it: seconds and a zone, `1593734400 +0200`."""
+
+
+def split_headers(text: bytes) -> tuple[dict[str, str], bytes]:
+    """A mail's headers, by lower-case name, and its body. Other text is all body."""
+    headers: dict[str, str] = {}
+    at = 0
+    while (header := _HEADER.match(text, at)) and header[1] != b"Index":
+        headers.setdefault(header[1].decode().lower(), decode(header[2]))
+        at = header.end()
+    if not {"from", "subject", "author", "description"} & headers.keys():
+        return {}, text
+    return headers, text[at:].removeprefix(b"\n")
+
+
+def decode(text: bytes, charset: str | None = None) -> str:
+    try:
+        return text.decode(charset or "utf-8")
+    except (UnicodeError, LookupError):
+        return decode(text) if charset else text.decode("latin-1")
+
+
+def read_message(headers: dict[str, str], prose: bytes) -> tuple[Author | None, str]:
+    """The author and the commit message that `headers` and the text above the diff give."""
+    if prose.startswith(b"From: ") and "subject" in headers:
+        inner, prose = split_headers(prose)
+        headers = headers | inner
+    charset = re.search(r'charset="?([\w-]+)', headers.get("content-type", ""))
+    body = _NOT_MESSAGE.sub("", decode(prose, charset[1] if charset else None))
+    if "subject" in headers:
+        subject = _SUBJECT_TAG.sub("", _one_line(headers["subject"]))
+    else:
+        subject, *more = headers.get("description", "").split("\n")
+        body = "".join("\n" if line == " ." else f"{line[1:]}\n" for line in more) + body
+    paragraphs = [subject.strip(), body.strip("\n").rstrip()]
+    return _author(headers), "\n\n".join(filter(None, paragraphs)).replace("\0", "")
+
+
+def _one_line(value: str) -> str:
+    """A header's value, unfolded, with its =?charset?…?= words decoded."""
+
+    def decode_words(words: re.Match[str]) -> str:
+        try:
+            return "".join(
+                part if isinstance(part, str) else decode(part, charset)
+                for part, charset in decode_header(words[0])
+            )
+        except MessageError:
+            return words[0]
+
+    word = r"=\?[\w-]+\?[qQbB]\?[!->@-~]*\?="
+    unfolded = re.sub(r"\n[ \t]", " ", value)
+    return re.sub(rf"{word}(?:\s+{word})*", decode_words, unfolded).replace("\n", " ").strip()
+
+
+def _author(headers: dict[str, str]) -> Author | None:
+    sender = _one_line(headers.get("from") or headers.get("author") or "")
+    if not sender:
+        return None
+    parts = re.match(r"(.*?)\s*<([^<>]*)>", sender)
+    name, address = parts.groups() if parts else (sender, sender if "@" in sender else "")
+    return Author(unquote(name) or address, address, _date(headers.get("date", "")))
+
+
+def _date(text: str) -> str | None:
+    if not (parsed := parsedate_tz(text)):
+        return None
+    offset = parsed[9] or 0
+    try:
+        seconds = calendar.timegm(parsed[:6]) - offset
+    except (ValueError, OverflowError):
+        return None
+    hours, minutes = divmod(abs(offset) // 60, 60)
+    return f"{max(seconds, 0)} {'-' if offset < 0 else '+'}{hours:02}{minutes:02}"

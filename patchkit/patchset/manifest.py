@@ -1,0 +1,232 @@
+"""Reading and checking `patchset.yaml`, and the patches that it names."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+from patchkit.errors import InvalidInputError, suggestion
+from patchkit.patchset.model import (
+    FORMAT,
+    MANIFEST,
+    NAME,
+    Hipify,
+    Patches,
+    Patchset,
+    Probe,
+    Retirement,
+    Run,
+    Step,
+    VersionSource,
+)
+from patchkit.patchset.nodes import Document, Node
+from patchkit.patchset.patch import Patch, read_patch
+from patchkit.patchset.recipe import parse_recipe
+from patchkit.patchset.target import ROCM_RELEASE, Target, When
+
+T = TypeVar("T")
+_Fields = dict[str, Node]
+_ACTIONS = ("patch", "hipify", "run")
+_URL = re.compile(r"[^/]+:")
+_WEB_URL = r"https?://[^\s/]+/\S+"
+
+
+def read_manifest(folder: Path) -> Patchset:
+    """The patchset in `folder`. Raises InvalidInputError, with file and line, on any fault."""
+    return parse_manifest(Document.read(folder.absolute() / MANIFEST))
+
+
+def parse_manifest(document: Document) -> Patchset:
+    root, folder = document.root(), document.file.parent
+    _check_format(root)
+    fields = root.fields(
+        *("sha256", "summary", "verified", "refs", "version", "target", "build"),
+        required=("format", "upstream", "steps"),
+    )
+    try:
+        upstream = locate(fields["upstream"].text(), folder)
+    except InvalidInputError as error:
+        raise fields["upstream"].error(error.message, error.hint) from None
+    return Patchset(
+        name=folder.name,
+        folder=folder,
+        upstream=upstream,
+        steps=_steps(fields["steps"], folder),
+        sha256=_get(fields, "sha256", _sha256, None),
+        refs=_get(fields, "refs", _refs, {}),
+        version=_get(fields, "version", _version_source, None),
+        target=_get(fields, "target", _target, Target()),
+        build=_get(fields, "build", parse_recipe, None),
+        summary=_get(fields, "summary", Node.text, ""),
+        verified=_get(fields, "verified", Node.text, ""),
+    )
+
+
+def locate(upstream: str, start: Path) -> str:
+    """`upstream` as a URL, or as an absolute path taken from `start`."""
+    if upstream.startswith("-") or not upstream.isprintable() or not upstream:
+        raise InvalidInputError(
+            f"{upstream!r} is not a URL or a path",
+            hint="A path that starts with - needs ./ before it.",
+        )
+    if _URL.match(upstream):
+        return upstream
+    path = Path(upstream)
+    return str((start / (path.expanduser() if path.parts[:1] == ("~",) else path)).resolve())
+
+
+def _get(fields: _Fields, key: str, parse: Callable[[Node], T], default: T) -> T:
+    return parse(fields[key]) if key in fields and not fields[key].is_empty else default
+
+
+def _check_format(root: Node) -> None:
+    """Comes first, since a newer format's keys would otherwise be reported as unknown."""
+    node = root.mapping().get("format")
+    if node and node.number() > FORMAT:
+        raise node.error(
+            f"format {node.number()} is newer than this patchkit, which reads format {FORMAT}",
+            "Upgrade patchkit.",
+        )
+
+
+def _sha256(node: Node) -> str:
+    return node.matching(r"[0-9a-fA-F]{64}", "64 hexadecimal digits").lower()
+
+
+def _refs(node: Node) -> dict[str, str]:
+    entries = node.mapping() if node.is_mapping else {ref.text(): ref for ref in node.items()}
+    refs = {name: name if ref.is_empty else ref.text() for name, ref in entries.items()}
+    for name, ref in refs.items():
+        if name.startswith("-") or ref.startswith("-"):
+            raise entries[name].error("a ref cannot start with -", "Name a branch, tag or commit.")
+    return refs
+
+
+def _version_source(node: Node) -> VersionSource:
+    fields = node.fields("pattern", required=["file"])
+    return VersionSource(fields["file"].path(), _get(fields, "pattern", Node.regex, None))
+
+
+def _target(node: Node) -> Target:
+    fields = node.fields("rocm", "gfx")
+    rocm = _get(fields, "rocm", lambda n: n.matching(ROCM_RELEASE, "a release like 6.2"), None)
+    return Target(rocm, _get(fields, "gfx", _gfx_names, ()))
+
+
+def _gfx_names(node: Node) -> tuple[str, ...]:
+    return tuple(name.strip() for text in node.texts() for name in re.split("[,;]", text))
+
+
+def _steps(node: Node, folder: Path) -> tuple[Step, ...]:
+    if not (node.is_list or node.is_empty):
+        raise node.error("`steps` must be a list", "Start each step with `- id: NAME`.")
+    steps: dict[str, Step] = {}
+    for item in node.items():
+        step = _step(item, folder)
+        if step.id in steps:
+            raise item.error(f"duplicate step id `{step.id}`", "Give each step its own id.")
+        steps[step.id] = step
+    return tuple(steps.values())
+
+
+def _step(node: Node, folder: Path) -> Step:
+    fields = node.fields(
+        *_ACTIONS, "why", "in", "when", "probe", "track", "retired", "symptoms", required=["id"]
+    )
+    step_id = fields["id"].matching(NAME, "made of letters, digits, `.`, `_`, `+` and `-`")
+    if sum(key in fields for key in _ACTIONS) != 1:
+        raise node.error(f"step `{step_id}` needs exactly one of `patch`, `hipify` and `run`")
+    return Step(
+        id=step_id,
+        action=_action(fields, folder),
+        why=_get(fields, "why", Node.text, "").strip(),
+        folder=_get(fields, "in", Node.path, ""),
+        when=_get(fields, "when", _when, When()),
+        probe=_get(fields, "probe", _probe, None),
+        track=_each(fields, "track", lambda url: url.matching(_WEB_URL, "an http(s) URL")),
+        retired=_each(fields, "retired", _retirement),
+        symptoms=_each(fields, "symptoms", Node.regex),
+    )
+
+
+def _each(fields: _Fields, key: str, parse: Callable[[Node], T]) -> tuple[T, ...]:
+    return tuple(map(parse, fields[key].items())) if key in fields else ()
+
+
+def _action(fields: _Fields, folder: Path) -> Patches | Hipify | Run:
+    if "run" in fields:
+        return Run(fields["run"].command())
+    if "hipify" in fields:
+        return _hipify(fields["hipify"])
+    if not (forms := _each(fields, "patch", lambda node: _patch(node, folder))):
+        raise fields["patch"].error("`patch` names no file", "Name one, or remove the step.")
+    return Patches(forms)
+
+
+def _patch(node: Node, folder: Path) -> Patch:
+    name = node.path()
+    if not (folder / name).is_file():
+        present = (str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file())
+        hint = suggestion(name, present) or f"Put it in {folder}, or remove the step."
+        raise node.error(f"the patch {name} is missing", hint)
+    try:
+        return read_patch(folder / name)
+    except InvalidInputError as error:
+        named_at = node.error(f"names {name}").message
+        raise InvalidInputError(error.message, named_at, hint=error.hint) from None
+
+
+def _hipify(node: Node) -> Hipify:
+    fields = node.fields("include", "exclude", "mappings", "keep", "dialect", "twins")
+    mappings = _get(fields, "mappings", Node.mapping, {})
+    return Hipify(
+        include=_each(fields, "include", Node.path),
+        exclude=_each(fields, "exclude", Node.path),
+        mappings={cuda: hip.text() for cuda, hip in mappings.items()},
+        keep=_each(fields, "keep", Node.text),
+        dialect=_get(fields, "dialect", lambda name: name.choice("cuda", "torch"), "cuda"),
+        twins=_get(fields, "twins", Node.flag, False),
+    )
+
+
+def _when(node: Node) -> When:
+    fields = node.fields("version", "rocm", "gfx", "with")
+    return When(
+        version=_get(fields, "version", _releases, None),
+        rocm=_get(fields, "rocm", _releases, None),
+        gfx=_get(fields, "gfx", _gfx_names, ()),
+        requirements=_each(fields, "with", _requirement),
+    )
+
+
+def _releases(node: Node) -> SpecifierSet:
+    try:
+        return SpecifierSet(node.text())
+    except InvalidSpecifier:
+        hint = 'Write it like ">=0.14,<0.21" or "==6.2.*", in quotes.'
+        raise node.error(f"{node.text()!r} is not a range of versions", hint) from None
+
+
+def _requirement(node: Node) -> Requirement:
+    try:
+        return Requirement(node.text())
+    except InvalidRequirement:
+        hint = 'Write it like "torch>=2.5".'
+        raise node.error(f"{node.text()!r} is not a requirement", hint) from None
+
+
+def _probe(node: Node) -> Probe:
+    fields = node.fields("paths", "timeout", required=["run"])
+    timeout = _get(fields, "timeout", Node.number, Probe.timeout)
+    return Probe(fields["run"].command(), _each(fields, "paths", Node.path), timeout)
+
+
+def _retirement(node: Node) -> Retirement:
+    def commit(node: Node) -> str:
+        return node.matching(r"[0-9a-fA-F]{7,40}", "a commit id").lower()
+
+    fields = node.fields("until", required=["from"])
+    return Retirement(commit(fields["from"]), _get(fields, "until", commit, None))

@@ -1,0 +1,220 @@
+"""Finding the file diffs in a patch, more strictly than git, which drops miscounted lines."""
+
+import base64
+import re
+import zlib
+from dataclasses import replace
+from pathlib import Path
+
+from patchkit.errors import InvalidInputError
+from patchkit.patchset.diff import FileDiff, unquote
+
+_HUNK = re.compile(rb"@@ -\d{1,9}(?:,(\d{1,9}))? \+\d{1,9}(?:,(\d{1,9}))? @@")
+_EXTENDED_HEADER = re.compile(
+    rb"(old mode|new mode|deleted file mode|new file mode|copy from|copy to|rename from|rename to"
+    rb"|similarity index|dissimilarity index|index) (.*)\n"
+)
+_INDEX = re.compile(r"([0-9a-f]+)\.\.([0-9a-f]+)(?: ([0-7]{6}))?")
+_TIMESTAMP = re.compile(rb"\t.*| +\d{4}-\d\d-\d\d \d\d:.*|\s+$")
+_EPOCH = re.compile(rb"\s(1970-01-01|1969-12-31) ")
+_SIGNATURE = re.compile(rb"(-- ?|-{3,})\n")
+_REGENERATE = "Get the patch again, or make it anew with `git format-patch` or `git diff`."
+
+
+class Scanner:
+    """Reads the file diffs of `text`, which starts at line `first_line` of `file`."""
+
+    def __init__(self, text: bytes, file: Path, first_line: int = 1, strip: int = 1) -> None:
+        self._lines = re.findall(rb".*\n|.+", text)
+        self._at = 0
+        self._file = file
+        self._first_line = first_line
+        self._strip = strip
+
+    def diffs(self) -> list[FileDiff]:
+        diffs = []
+        while line := self._peek():
+            if line.startswith(b"diff --git "):
+                diffs.append(self._git_diff())
+            elif self._at_labels():
+                diffs.append(self._plain_diff())
+            elif _HUNK.match(line):
+                raise self._error("this hunk has no file header, or the one before is miscounted")
+            elif line.startswith(b"--- ") and self._peek(1)[:4] in (b"", b"+++ ") and diffs:
+                raise self._error("the patch is truncated: a file header has no hunk")
+            else:
+                self._at += 1
+        return diffs
+
+    def _peek(self, ahead: int = 0) -> bytes:
+        at = self._at + ahead
+        return self._lines[at] if at < len(self._lines) else b""
+
+    def _take(self) -> bytes:
+        self._at += 1
+        return self._peek(-1)
+
+    def _error(self, problem: str, hint: str = _REGENERATE, at: int | None = None) -> Exception:
+        line = self._first_line + min(self._at if at is None else at, len(self._lines) - 1)
+        return InvalidInputError(f"{self._file}:{line}: {problem}", hint=hint)
+
+    def _at_labels(self) -> bool:
+        return [self._peek(n)[:4] for n in range(3)] == [b"--- ", b"+++ ", b"@@ -"]
+
+    def _plain_diff(self) -> FileDiff:
+        start = self._at
+        old_label, new_label = self._take(), self._take()
+        is_created = self._peek().startswith(b"@@ -0,0 ")
+        is_emptied = b" +0,0 @@" in self._peek()
+        body = self._hunks()
+        if _name(new_label) == b"/dev/null" or (is_emptied and _EPOCH.search(new_label)):
+            return FileDiff(self._path(_name(old_label), start), None, body)
+        old, new = (_name(label).rpartition(b"/")[2] for label in (old_label, new_label))
+        # `diff file file.new` means the first name; `diff file.orig file` the second.
+        label = old_label if new != old and new.startswith(old) and not is_created else new_label
+        path = self._path(_name(label), start)
+        return FileDiff(None if is_created else path, path, body)
+
+    def _git_diff(self) -> FileDiff:
+        start = self._at
+        names = self._take()[len(b"diff --git ") :].rstrip(b"\n")
+        header: dict[str, bytes] = {}
+        while match := _EXTENDED_HEADER.fullmatch(self._peek()):
+            header[match[1].decode()] = match[2].rstrip()
+            self._at += 1
+        labels = [_name(self._take()), _name(self._take())] if self._at_labels() else []
+        is_copy = "copy from" in header
+        verb = "copy" if is_copy else "rename"
+        if f"{verb} from" in header and f"{verb} to" in header:
+            old, new = (self._path(header[f"{verb} {end}"], start, 1) for end in ("from", "to"))
+        else:
+            named = [label for label in labels if label != b"/dev/null"]
+            old = new = self._path(named[-1] if named else _repeated_name(names), start)
+        diff = FileDiff(
+            None if "new file mode" in header or labels[:1] == [b"/dev/null"] else old,
+            None if "deleted file mode" in header or labels[1:] == [b"/dev/null"] else new,
+            self._hunks() if labels else self._binary("deleted file mode" in header),
+            is_copy=is_copy,
+        )
+        diff = _with_modes_and_blobs(diff, header)
+        if not diff.paths or (not diff.body and _promises_content(diff)):
+            raise self._error("the patch is truncated: a file header has no hunk", at=start)
+        return diff
+
+    def _path(self, name: bytes, at: int, already_stripped: int = 0) -> str:
+        try:
+            written = unquote(name)
+        except UnicodeError:
+            raise self._error("a file name is badly quoted", at=at) from None
+        parts = re.split("/+", written)[max(self._strip - already_stripped, 0) :]
+        parts = [part for part in parts if part != "."]
+        if not parts:
+            hint = "Patches are -p1; `patchkit import --strip N` converts other levels."
+            raise self._error(f"{written} has no folder such as a/ to strip", hint, at)
+        is_absolute = written.startswith("/") and self._strip <= 1
+        if is_absolute or "\0" in written or {"", "..", ".git"} & {p.lower() for p in parts}:
+            hint = "A patch may change only files of the tree; use `in` for another folder."
+            raise self._error(f"the path {written} leaves the tree", hint, at)
+        return "/".join(parts)
+
+    def _hunks(self) -> bytes:
+        body: list[bytes] = []
+        while self._peek().startswith(b"@@ -"):
+            start = self._at
+            body += self._hunk()
+            while self._peek() in (b"\n", b" \n"):
+                self._at += 1
+            is_stray = self._peek()[:1] in (b"+", b"-", b" ") and not self._peek().isspace()
+            if is_stray and not (_SIGNATURE.fullmatch(self._peek()) or self._at_labels()):
+                raise self._error(
+                    "the hunk is miscounted: it has more lines than it says", at=start
+                )
+        return b"".join(body)
+
+    def _hunk(self) -> list[bytes]:
+        start = self._at
+        lines = [self._take()]
+        if not (counts := _HUNK.match(lines[0])):
+            raise self._error("the hunk's header is damaged or truncated", at=start)
+        old, new = int(counts[1] or 1), int(counts[2] or 1)
+        while old or new or self._peek().startswith(b"\\ "):
+            line = self._take()
+            mark = line[:1]
+            old -= mark in (b" ", b"\n", b"-")
+            new -= mark in (b" ", b"\n", b"+")
+            if not line:
+                raise self._error("the patch is truncated: it ends inside this hunk", at=start)
+            if mark not in b" \n-+\\" or min(old, new) < 0 or (mark == b"\\" and len(lines) == 1):
+                raise self._error("the hunk is miscounted: its lines and header differ", at=start)
+            if mark in b"+-" and not line.endswith(b"\n"):
+                hint = "If that line is complete, end it with a newline."
+                raise self._error("the last line has no newline: it may be truncated", hint)
+            lines.append(_NO_NEWLINE if mark == b"\\" else line.removesuffix(b"\n") + b"\n")
+        return [b" \n" if line == b"\n" else line for line in lines]
+
+    def _binary(self, is_deleted: bool) -> bytes:
+        start = self._at
+        if self._peek().startswith(b"Binary files "):
+            if is_deleted:
+                return self._take()
+            raise self._error("the binary file's data is missing", "Make it with `--binary`.")
+        if self._peek() != b"GIT binary patch\n":
+            return b""
+        body = [self._take()]
+        while size := re.fullmatch(rb"(?:literal|delta) (\d{1,12})\n", self._peek()):
+            block = [self._take()]
+            while self._peek().strip():
+                block.append(self._take())
+            self._take()
+            if not _inflates_to(block[1:], int(size[1])):
+                raise self._error("the binary data is truncated or damaged", at=start)
+            body += [*(line.strip() + b"\n" for line in block), b"\n"]
+        if len(body) == 1:
+            raise self._error("the binary data is truncated", at=start)
+        return b"".join(body)
+
+
+_NO_NEWLINE = b"\\ No newline at end of file\n"
+_NO_CONTENT = ("0" * 40, "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391")
+
+
+def _name(label: bytes) -> bytes:
+    return _TIMESTAMP.sub(b"", label[4:].rstrip(b"\n"))
+
+
+def _repeated_name(names: bytes) -> bytes:
+    """The second of `a/NAME b/NAME`, where NAME may hold spaces."""
+    for space in re.finditer(b" ", names):
+        old, new = names[: space.start()], names[space.end() :]
+        if old == new or (b"/" in old and old.partition(b"/")[2] == new.partition(b"/")[2]):
+            return new
+    return names.rpartition(b" ")[2]
+
+
+def _with_modes_and_blobs(diff: FileDiff, header: dict[str, bytes]) -> FileDiff:
+    values = {key: value.decode("latin-1") for key, value in header.items()}
+    index = _INDEX.fullmatch(values.get("index", ""))
+    old_blob, new_blob, mode = index.groups() if index else (None, None, None)
+    old_mode = values.get("deleted file mode") or values.get("old mode") or mode
+    new_mode = values.get("new file mode") or values.get("new mode") or mode
+    return replace(diff, old_mode=old_mode, new_mode=new_mode, old_blob=old_blob, new_blob=new_blob)
+
+
+def _promises_content(diff: FileDiff) -> bool:
+    """Whether the header is one that git never writes without hunks."""
+    blobs = {diff.old_blob or "0", diff.new_blob or "0"}
+    if not all(any(empty.startswith(blob) for empty in _NO_CONTENT) for blob in blobs):
+        return len(blobs) > 1
+    is_whole_mode_change = diff.old_mode and diff.new_mode and diff.old_mode != diff.new_mode
+    return diff.old_path == diff.new_path and not is_whole_mode_change
+
+
+def _inflates_to(lines: list[bytes], size: int) -> bool:
+    inflater, inflated = zlib.decompressobj(), 0
+    try:
+        for line in lines:
+            length = line[0] - ord("A") + 1 if line[:1].isupper() else line[0] - ord("a") + 27
+            inflated += len(inflater.decompress(base64.b85decode(line[1:].strip())[:length]))
+    except (ValueError, zlib.error):
+        return False
+    return inflater.eof and inflated == size

@@ -1,0 +1,106 @@
+"""A patchset's upstream, be it a repository or an archive, as trees."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from patchkit.cache import cache_folder, digest, recall, remember, scratch_folder
+from patchkit.errors import InvalidInputError, PatchkitError
+from patchkit.git import archive
+from patchkit.git.mirror import Mirror, UnreachableError
+from patchkit.git.run import redact
+from patchkit.git.store import Store
+from patchkit.git.tree import Tree
+from patchkit.patchset.model import Patchset
+from patchkit.progress import SILENT, Progress
+
+
+@dataclass(frozen=True)
+class Upstream:
+    patchset: Patchset
+    store: Store
+    mirror: Mirror
+    is_archive: bool
+
+    def resolve(self, ref: str) -> Tree:
+        """The tree at a branch, tag, commit or listed ref. An archive has only one."""
+        if self.is_archive:
+            commit = self.mirror.resolve("HEAD", {})
+        else:
+            commit = self.mirror.resolve(ref, self.patchset.refs)
+        self.store.borrow(self.mirror.git_dir)
+        return Tree(self.store, self.mirror, "" if self.is_archive else self.mirror.url, commit)
+
+    @property
+    def refs(self) -> list[str]:
+        """The revisions that the patchset covers. The first is the default."""
+        if self.is_archive:
+            return [_file_name(self.patchset.upstream)]
+        return list(self.patchset.refs) or ["HEAD"]
+
+
+@contextmanager
+def open_upstream(
+    patchset: Patchset, *, offline: bool = False, progress: Progress = SILENT
+) -> Iterator[Upstream]:
+    """Trees of `patchset`'s upstream, and commits made on them, last until the block is left."""
+    url = patchset.upstream
+    path = Path(url.removeprefix("file://"))
+    is_archive = _file_name(url).endswith(archive.SUFFIXES) and not path.is_dir()
+    is_archive = is_archive or (path.is_absolute() and path.is_file() and path.suffix != ".bundle")
+    if is_archive:
+        url = str(_import(patchset, path, offline, progress))
+    elif patchset.sha256:
+        raise InvalidInputError(
+            f"{patchset.manifest}: `sha256` is for archives, but {redact(url)} is not one",
+            hint=f"Remove it, or name a file that ends in {', '.join(archive.SUFFIXES)}.",
+        )
+    with Store.open(offline=offline, progress=progress) as store:
+        yield Upstream(patchset, store, store.mirror(url), is_archive)
+
+
+def _file_name(url: str) -> str:
+    is_web = url.startswith(("http://", "https://"))
+    return (url.partition("#")[0].partition("?")[0] if is_web else url).rpartition("/")[2]
+
+
+def _import(patchset: Patchset, path: Path, offline: bool, progress: Progress) -> Path:
+    """The repository that holds the archive, which is read or downloaded only if need be."""
+    if path.is_absolute() and path.is_file():
+        return _import_file(patchset, path, progress)
+    known = patchset.sha256 or (offline and recall("downloads", digest(patchset.upstream)))
+    if known and (repository := cache_folder("archives") / known).exists():
+        return repository
+    hint = "Name a local copy with --upstream PATH, or use what is cached with --offline."
+    if path.is_absolute():
+        raise UnreachableError(f"{path} does not exist", hint=hint)
+    if offline:
+        raise UnreachableError(
+            f"{redact(patchset.upstream)} is not in the cache",
+            hint="Run once without --offline, or name a local copy with --upstream PATH.",
+        )
+
+    from patchkit.forge.download import download
+
+    with scratch_folder() as folder:
+        file = folder / _file_name(patchset.upstream)
+        try:
+            download(patchset.upstream, file, limit=archive.MAX_UNPACKED_BYTES, progress=progress)
+        except PatchkitError as error:
+            raise type(error)(error.message, *error.details, hint=hint) from None
+        return _import_file(patchset, file, progress)
+
+
+def _import_file(patchset: Patchset, file: Path, progress: Progress) -> Path:
+    found = archive.sha256_of(file)
+    if patchset.sha256 not in (None, found):
+        raise InvalidInputError(
+            f"{redact(patchset.upstream)} does not have the sha256 that {patchset.manifest} states",
+            f"stated: {patchset.sha256}",
+            f"found:  {found}",
+            hint="Get the archive again; if upstream changed it on purpose, update `sha256`.",
+        )
+    repository = archive.import_archive(file, found, progress)
+    remember("downloads", digest(patchset.upstream), found)
+    return repository

@@ -1,0 +1,1 @@
+"""Evidence about one patch at one commit: carrying, probes and history."""

@@ -1,0 +1,54 @@
+"""What the manifest alone says of a step at a commit: `when` and `retired`."""
+
+import re
+
+from packaging.version import InvalidVersion, Version
+
+from patchkit.errors import InvalidInputError
+from patchkit.git.tree import Tree, join
+from patchkit.patchset.model import Patchset, Retirement, Step
+
+_RELEASE = re.compile(r"[0-9]+(?:\.[0-9]+)+|[0-9]+")
+
+
+class UnreadableVersionError(InvalidInputError):
+    """A step depends on the tree's version, which cannot be told."""
+
+
+def read_version(patchset: Patchset, step: Step, tree: Tree) -> Version:
+    """The release number that `tree` states."""
+    source = patchset.version
+    if source is None:
+        problem = "the manifest has no `version` key"
+    elif (content := tree.read(source.file)) is None:
+        problem = f"{source.file} does not exist at {tree.upstream[:8]}"
+    else:
+        text = content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+        if source.pattern:
+            match = source.pattern.search(text)
+            text = (".".join(filter(None, match.groups())) or match[0]) if match else ""
+        try:
+            return Version(found[0] if (found := _RELEASE.search(text)) else "")
+        except InvalidVersion:
+            problem = f"{source.file} holds no version at {tree.upstream[:8]}"
+    raise UnreadableVersionError(
+        f"{patchset.manifest}: step {step.id} depends on the version, but {problem}",
+        hint="Set `version: {file: ..., pattern: ...}`, or give the step a probe instead.",
+    )
+
+
+def repositories_of(step: Step, tree: Tree) -> list[Tree]:
+    """The repositories whose commits a step's `retired` may name: its own, and the top one."""
+    own = tree.locate(join(step.folder, "."))[0]
+    return [tree] if own is tree else [own, tree]
+
+
+def covering_retirement(step: Step, tree: Tree) -> Retirement | None:
+    """The retired range in which `tree` lies. A closed one is preferred."""
+    for retirement in sorted(step.retired, key=lambda each: each.until is None):
+        for repository in repositories_of(step, tree):
+            store, commit = repository.store, repository.upstream
+            has_ended = retirement.until and store.is_ancestor(retirement.until, commit)
+            if store.is_ancestor(retirement.since, commit) and not has_ended:
+                return retirement
+    return None

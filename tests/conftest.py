@@ -1,0 +1,49 @@
+"""Cuts every test off from the user's git settings, cache and patchsets, and from the network."""
+
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.repos import World
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, tmp_path_factory, monkeypatch):
+    home = tmp_path_factory.mktemp("home")
+    for name in list(os.environ):
+        is_ours = name.startswith(("GIT", "GH_", "PATCHKIT_PATCHSETS")) and name != "GIT_SSL_CAINFO"
+        if is_ours or name == "PYTHONDONTWRITEBYTECODE":
+            monkeypatch.delenv(name)
+    (home / "gitconfig").write_text('[protocol "file"]\nallow = always\n')
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(home / "gitconfig"))
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(home / "config"))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(home / "cache"))
+    with (home / "gitconfig").open("a") as config:
+        config.write('[protocol "https"]\nallow = never\n[protocol "ssh"]\nallow = never\n')
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def world(tmp_path):
+    return World(tmp_path)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    """Where everything was installed for the tests, a skip means that something is broken."""
+    report = yield
+    if report.skipped and os.environ.get("PATCHKIT_NO_SKIPS") and not hasattr(report, "wasxfail"):
+        report.outcome = "failed"
+        report.longrepr = f"PATCHKIT_NO_SKIPS is set: {report.longrepr[2]}"
+    return report
