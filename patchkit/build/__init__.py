@@ -1,0 +1,1 @@
+"""Targets, running a recipe, checking what it made, and explaining why it failed."""

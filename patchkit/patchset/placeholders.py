@@ -1,0 +1,78 @@
+"""The `{name}` placeholders of a recipe's commands and environment."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from packaging.utils import canonicalize_name
+
+from patchkit.errors import InvalidInputError, suggestion
+from patchkit.patchset.nodes import Node
+
+_PLAIN = ("python", "patchset", "tree", "scratch", "artifacts", "jobs", "rocm", "rocm_path")
+_EACH_GFX = "each_gfx"
+_NAMES = (*_PLAIN, "gfx", _EACH_GFX, "version")
+_PLACEHOLDER = re.compile(
+    r"(?<!\$)(?P<escape>\{)?\{(?P<name>[a-z_]+)(?::(?P<argument>[^{}]+))?\}(?(escape)\})"
+)
+
+
+def template(node: Node, *, in_command: bool = False) -> str:
+    """The text of `node`, once its placeholders are known to be fillable."""
+    for match in _PLACEHOLDER.finditer(text := node.text()):
+        name, argument = match["name"], match["argument"]
+        if match["escape"]:
+            continue
+        if name not in _NAMES:
+            hint = suggestion(name, _NAMES) or f"Write {{{match[0]}}} to mean the braces as text."
+            raise node.error(f"unknown placeholder {match[0]}", hint)
+        if name == "version" and not argument:
+            raise node.error("{version} needs a package", "Write it like {version:torch}.")
+        if argument and name not in ("version", "gfx"):
+            raise node.error(f"{{{name}}} takes nothing after a colon")
+        if name == _EACH_GFX and not in_command:
+            raise node.error("{each_gfx} works only in a command", "Use {gfx} or {gfx:;} here.")
+    return text
+
+
+@dataclass(frozen=True)
+class Placeholders:
+    """What the placeholders stand for in one build."""
+
+    values: Mapping[str, str]
+    gfx: Sequence[str]
+    versions: Mapping[str, str] | None
+    """The installed packages. None before there is an environment to ask."""
+
+    def text(self, text: str, each_gfx: str = "") -> str:
+        return _PLACEHOLDER.sub(lambda match: self._value(match, each_gfx), text)
+
+    def command(self, arguments: Iterable[str]) -> tuple[str, ...]:
+        return tuple(
+            self.text(argument, gfx)
+            for argument in arguments
+            for gfx in (self.gfx if _repeats(argument) else [""])
+        )
+
+    def _value(self, match: re.Match[str], each_gfx: str) -> str:
+        name, argument = match["name"], match["argument"]
+        if match["escape"]:
+            return match[0][1:-1]
+        if name == "gfx":
+            return (argument or ",").join(self.gfx)
+        if name == "version":
+            return match[0] if self.versions is None else _version(self.versions, argument)
+        return each_gfx if name == _EACH_GFX else self.values[name]
+
+
+def _repeats(argument: str) -> bool:
+    return any(match[0] == f"{{{_EACH_GFX}}}" for match in _PLACEHOLDER.finditer(argument))
+
+
+def _version(versions: Mapping[str, str], package: str) -> str:
+    if (name := canonicalize_name(package)) not in versions:
+        raise InvalidInputError(
+            f"the recipe uses {{version:{package}}}, but {package} is not installed for the build",
+            hint=f"Pass --with {package}==VERSION, or add it to the recipe's `requires`.",
+        )
+    return versions[name]

@@ -1,0 +1,203 @@
+"""A manifest's `build` key: how a patched tree becomes checked artifacts."""
+
+import math
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from patchkit.patchset.nodes import Node
+from patchkit.patchset.placeholders import template
+
+T = TypeVar("T")
+_Fields = dict[str, Node]
+_NAME = r"\w[\w.+-]*"
+_SIZE = re.compile(r"(?i)([0-9]{1,6}(?:\.[0-9]+)?) ?([MG])(?:i?B)?")
+_SECTION_KEYS = (
+    *("requires", "check_requires", "system", "env", "memory_per_job"),
+    *("commands", "artifacts", "imports", "checks", "benchmarks"),
+)
+_BUILT_IN_CHECKS = ("install", "import", "code-objects")
+
+
+@dataclass(frozen=True)
+class SystemPackage:
+    """Something that only the system's package manager can provide."""
+
+    package: str
+    program: str | None = None
+    files: tuple[str, ...] = ()
+    """Globs, of which one must match."""
+
+
+@dataclass(frozen=True)
+class Check:
+    """A command that passes by exiting 0 and printing no NaN."""
+
+    id: str
+    run: tuple[str, ...]
+    needs_gpu: bool = False
+    expect: tuple[float, ...] = ()
+    """The numbers on the last line that it prints."""
+    tolerance: float = 1e-6
+    allow_nan: bool = False
+    timeout: int = 600
+
+
+@dataclass(frozen=True)
+class Section:
+    """The keys that may differ between a CPU build and a GPU build."""
+
+    requires: tuple[str, ...] = ()
+    check_requires: tuple[str, ...] = ()
+    system: tuple[SystemPackage, ...] = ()
+    env: Mapping[str, str] = field(default_factory=dict)
+    memory_per_job: int = 2 * 2**30
+    commands: tuple[tuple[str, ...], ...] = ()
+    artifacts: tuple[str, ...] = ()
+    imports: tuple[str, ...] = ()
+    checks: tuple[Check, ...] = ()
+    benchmarks: tuple[Check, ...] = ()
+
+
+@dataclass(frozen=True)
+class Recipe:
+    cpu: Section
+    """The shared keys together with those under `cpu`."""
+    gpu: Section
+    against: Mapping[str, str] = field(default_factory=dict)
+    """Each patchset that this one builds against, and the package that it yields."""
+    device_code: bool = True
+    """Whether a GPU build compiles kernels, so that it needs --gfx and must hold code objects."""
+    launcher: bool = True
+
+
+def parse_recipe(node: Node) -> Recipe:
+    """Raises InvalidInputError, with file and line, on any fault."""
+    fields = node.fields(*_SECTION_KEYS, "cpu", "gpu", "against", "device_code", "launcher")
+    shared = _extend(Section(), fields)
+    cpu, gpu = (
+        _extend(shared, fields[kind].fields(*_SECTION_KEYS)) if kind in fields else shared
+        for kind in ("cpu", "gpu")
+    )
+    if not any(section.commands and section.artifacts for section in (cpu, gpu)):
+        raise node.error("`build` needs `commands` and `artifacts`", "Add them, or remove `build`.")
+    return Recipe(
+        cpu,
+        gpu,
+        against=_get(fields, "against", _against, {}),
+        device_code=_get(fields, "device_code", Node.flag, True),
+        launcher=_get(fields, "launcher", Node.flag, True),
+    )
+
+
+def _extend(base: Section, fields: _Fields) -> Section:
+    section = replace(
+        base,
+        requires=base.requires + _each(fields, "requires", _requirement),
+        check_requires=base.check_requires + _each(fields, "check_requires", _requirement),
+        system=base.system + _each(fields, "system", _system_package),
+        env={**base.env, **_get(fields, "env", _environment, {})},
+        memory_per_job=_get(fields, "memory_per_job", _size, base.memory_per_job),
+        commands=_each(fields, "commands", _command) or base.commands,
+        artifacts=_each(fields, "artifacts", _artifact) or base.artifacts,
+        imports=base.imports + _each(fields, "imports", _module),
+        checks=base.checks + _each(fields, "checks", _check),
+        benchmarks=base.benchmarks + _each(fields, "benchmarks", _check),
+    )
+    taken = [*_BUILT_IN_CHECKS, *(check.id for check in base.checks + base.benchmarks)]
+    for item in _each(fields, "checks", Node.mapping) + _each(fields, "benchmarks", Node.mapping):
+        if (name := item["id"].text()) in taken:
+            raise item["id"].error(f"the check id `{name}` is taken", "Give each check its own id.")
+        taken.append(name)
+    return section
+
+
+def _get(fields: _Fields, key: str, parse: Callable[[Node], T], default: T) -> T:
+    return parse(fields[key]) if key in fields and not fields[key].is_empty else default
+
+
+def _each(fields: _Fields, key: str, parse: Callable[[Node], T]) -> tuple[T, ...]:
+    return tuple(map(parse, fields[key].items())) if key in fields else ()
+
+
+def _against(node: Node) -> dict[str, str]:
+    return {
+        patchset: canonicalize_name(package.matching(_NAME, "a package's name"))
+        for patchset, package in node.mapping().items()
+    }
+
+
+def _requirement(node: Node) -> str:
+    try:
+        return str(Requirement(node.text()))
+    except InvalidRequirement:
+        hint = 'Write it like "numpy<2", in quotes.'
+        raise node.error(f"{node.text()!r} is not a requirement", hint) from None
+
+
+def _system_package(node: Node) -> SystemPackage:
+    if not node.is_mapping:
+        return SystemPackage(node.text(), program=node.text())
+    fields = node.fields("program", "file", required=["package"])
+    if (program := _get(fields, "program", template, None)) is None:
+        if files := _each(fields, "file", template):
+            return SystemPackage(fields["package"].text(), files=files)
+    elif "file" not in fields:
+        return SystemPackage(fields["package"].text(), program)
+    raise node.error("an entry of `system` needs exactly one of `program` and `file`")
+
+
+def _environment(node: Node) -> dict[str, str]:
+    variables = node.mapping()
+    for name, value in variables.items():
+        if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+            raise value.error(f"{name!r} is not a name for an environment variable")
+    return {name: template(value) for name, value in variables.items()}
+
+
+def _size(node: Node) -> int:
+    size = _SIZE.fullmatch(node.text())
+    if not size or not float(size[1]):
+        raise node.error(f"`{node.name}` must be a size like 500M or 6G, not {node.text()!r}")
+    return math.ceil(float(size[1]) * 2 ** (20 if size[2] in "mM" else 30))
+
+
+def _command(node: Node) -> tuple[str, ...]:
+    node.command()
+    return tuple(template(argument, in_command=True) for argument in node.items())
+
+
+def _artifact(node: Node) -> str:
+    glob = node.path()
+    if not glob or any("**" in part and part != "**" for part in glob.split("/")):
+        raise node.error(f"{node.text()!r} is not a glob of files", "Write it like dist/*.whl.")
+    return glob
+
+
+def _module(node: Node) -> str:
+    return node.matching(r"[^\W\d]\w*(\.[^\W\d]\w*)*", "a module's name")
+
+
+def _check(node: Node) -> Check:
+    fields = node.fields(
+        "needs_gpu", "expect", "tolerance", "allow_nan", "timeout", required=["id", "run"]
+    )
+    return Check(
+        id=fields["id"].matching(_NAME, "made of letters, digits, `.`, `_`, `+` and `-`"),
+        run=_command(fields["run"]),
+        needs_gpu=_get(fields, "needs_gpu", Node.flag, False),
+        expect=_each(fields, "expect", _real),
+        tolerance=abs(_get(fields, "tolerance", _real, Check.tolerance)),
+        allow_nan=_get(fields, "allow_nan", Node.flag, False),
+        timeout=_get(fields, "timeout", Node.number, Check.timeout),
+    )
+
+
+def _real(node: Node) -> float:
+    return float(
+        node.matching(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2})?", "a number")
+    )
