@@ -8,7 +8,9 @@ from patchkit.patchset.patch import Patch
 from patchkit.verdict.model import Judgement, Verdict
 
 
-def judge_content(step: Step, patches: Patches, tree: Tree, *, bug_is_present: bool) -> Judgement:
+def judge_content(
+    step: Step, patches: Patches, tree: Tree, *, bug_is_present: bool, search: bool = True
+) -> Judgement:
     forms = [placed(form, step, tree) for form in patches.forms]
     for form in forms:
         if (changes := tree.try_patch(form.render_diff(), form.paths)) is not None:
