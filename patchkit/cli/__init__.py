@@ -5,10 +5,10 @@ from importlib import import_module
 import click
 
 from patchkit import __version__
+from patchkit.cli.output import printable
 from patchkit.errors import ConflictError, InvalidInputError, PatchkitError, suggestion
 
-WORK_TO_DO = 4
-"""The exit code of a `--check` that found something."""
+FAILED, INVALID_INPUT, CONFLICT, WORK_TO_DO = 1, 2, 3, 4
 
 _MODULES = {
     "demo": "demo",
@@ -50,14 +50,14 @@ class _Commands(click.Group):
         except BrokenPipeError:
             raise  # click ends quietly on it.
         except (PatchkitError, OSError) as error:
-            click.echo(f"error: {error}".encode(errors="backslashreplace").decode(), err=True)
+            click.echo(printable(f"error: {error}"), err=True)
             ctx.exit(_exit_code(error))
 
 
 def _exit_code(error: Exception) -> int:
     if isinstance(error, InvalidInputError):
-        return 2
-    return 3 if isinstance(error, ConflictError) else 1
+        return INVALID_INPUT
+    return CONFLICT if isinstance(error, ConflictError) else FAILED
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

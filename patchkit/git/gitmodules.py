@@ -56,16 +56,21 @@ def resolve_url(url: str, parent_url: str) -> str:
 
 def find_mirror(store: Store, parent: Mirror, submodule: Declaration, commit: str) -> Mirror:
     """A mirror that has a submodule's pinned `commit`."""
+    if store.sees_checkout and not store.lacking([commit]):
+        return store.mirror(submodule.url, is_submodule=True)
     if parent.local_repository:
         checked_out = parent.local_repository / "modules" / submodule.name
-        if checked_out.is_dir() and (mirror := store.mirror(str(checked_out))).obtain(commit):
-            return mirror
+        if checked_out.is_dir():
+            mirror = store.mirror(str(checked_out))
+            if mirror.local_repository and mirror.obtain(commit):
+                return mirror
     mirror = store.mirror(submodule.url, is_submodule=True)
     if mirror.is_local:
         _require_file_protocol(parent, mirror)
     if not mirror.obtain(commit):
         raise PatchkitError(
-            f"submodule {submodule.name} is pinned to {commit}, which {redact(submodule.url)} lacks",
+            f"submodule {submodule.name} is pinned to {commit}, which is not at "
+            + redact(submodule.url),
             hint="Run once without --offline."
             if store.offline
             else "Push that commit there, or move the pin with a patch.",

@@ -182,6 +182,7 @@ class Mirror:
                 break
         with self.locked():
             sharing.link_objects(git_dir, self.git_dir)
+            sharing.set_shallow_commits(self.git_dir, sharing.shallow_commits(git_dir))
             sharing.write_packed_refs(self.git_dir, refs)
             for fetched in self.git_dir.glob("refs/*/"):
                 shutil.rmtree(fetched)

@@ -22,10 +22,6 @@ def link_objects(source: Path, destination: Path) -> None:
         for folder in objects.iterdir():
             if _OBJECT_FOLDER.fullmatch(folder.name) and not folder.is_symlink():
                 _link_files(folder, destination / "objects" / folder.name)
-    if boundary := shallow_commits(source):
-        write_atomically(destination / "shallow", lines(boundary))
-    else:
-        (destination / "shallow").unlink(missing_ok=True)
 
 
 def _object_stores(objects: Path, depth: int = 5) -> list[Path]:
@@ -54,6 +50,13 @@ def shallow_commits(git_dir: Path) -> list[str]:
     """The commits at which a shallow repository's history is cut off."""
     file = git_dir / "shallow"
     return file.read_text().split() if file.exists() else []
+
+
+def set_shallow_commits(git_dir: Path, commits: Iterable[str]) -> None:
+    if boundary := sorted(set(commits)):
+        write_atomically(git_dir / "shallow", lines(boundary))
+    else:
+        (git_dir / "shallow").unlink(missing_ok=True)
 
 
 def read_refs(git: Git) -> dict[str, str]:

@@ -37,6 +37,8 @@ class Store:
         """For each commit that was made here, the upstream commit at the foot of its stack."""
         self.homes: dict[tuple[str, str], Mirror] = {}
         """For a submodule's URL and upstream commit, the mirror that has it."""
+        self.sees_checkout = False
+        """Whether a checkout's objects are borrowed, so that its submodules need no mirror."""
         self.entries = lru_cache(maxsize=1024)(self._entries)
         self.commit = lru_cache(maxsize=1024)(self._commit)
         self.read_config = lru_cache(maxsize=256)(self._read_config)

@@ -71,7 +71,7 @@ class Tree:
                     f"{redact(repository.url)} is a partial repository that lacks files of "
                     f"{repository.upstream[:8]}",
                     *abridged(join(prefix, path) for path in paths),
-                    hint="Name a complete copy with --upstream, or check this commit out there once.",
+                    hint="Name a complete copy with --upstream, or check that commit out in it.",
                 )
 
     def locate(self, path: str) -> tuple["Tree", str]:

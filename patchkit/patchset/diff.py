@@ -51,7 +51,7 @@ class FileDiff:
     def hunks(self) -> tuple[Hunk, ...]:
         if self.is_binary or not self.body:
             return ()
-        from unidiff import PatchSet
+        from unidiff.patch import PatchSet
 
         # Latin-1 maps bytes to characters one to one, and a list keeps unidiff from eating CRs.
         lines = ["--- a\n", "+++ b\n", *re.findall(r".*\n", self.body.decode("latin-1"))]

@@ -181,7 +181,7 @@ def _patch(node: Node, folder: Path) -> Patch:
 
 def _hipify(node: Node) -> Hipify:
     fields = node.fields("include", "exclude", "mappings", "keep", "dialect", "twins")
-    mappings = _get(fields, "mappings", Node.mapping, {})
+    mappings = fields["mappings"].mapping() if "mappings" in fields else {}
     return Hipify(
         include=_each(fields, "include", Node.path),
         exclude=_each(fields, "exclude", Node.path),

@@ -201,8 +201,9 @@ class Document:
                 anchor, start = opened.pop()
                 sizes[anchor] = values - start
             if len(opened) > MAX_DEPTH or values > MAX_VALUES:
+                line = event.start_mark.line + 1 if event.start_mark else 1
                 raise InvalidInputError(
-                    f"{self.file}:{event.start_mark.line + 1}: past the limit of {MAX_DEPTH} "
+                    f"{self.file}:{line}: past the limit of {MAX_DEPTH} "
                     f"levels of nesting or {MAX_VALUES:,} values with aliases expanded",
                     hint="Flatten it, and use fewer aliases.",
                 )

@@ -1,0 +1,127 @@
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from patchkit.cli import options
+from patchkit.cli.output import print_json, print_table, printable, showing_progress
+from patchkit.cli.shapes import step_json, target_json
+
+if TYPE_CHECKING:
+    from patchkit.verbs.apply import Applied
+
+
+@click.command("apply")
+@click.argument("spec", metavar="NAME[@REF]", required=False, shell_complete=options.complete_spec)
+@click.option(
+    "--into", type=click.Path(path_type=Path), metavar="DIR", help="The checkout. Default: ./NAME."
+)
+@click.option("--keep-conflict", is_flag=True, help="Stop at a conflict with markers to resolve.")
+@click.option(
+    "--replay",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="Take the patchset, commit and target from a build's provenance record.",
+)
+@options.patchsets
+@options.upstream
+@options.rocm
+@options.gfx
+@options.requirements
+@options.offline
+@options.no_probes
+@options.as_json
+def command(
+    spec: str | None,
+    into: Path | None,
+    keep_conflict: bool,
+    replay: Path | None,
+    patchsets: Path | None,
+    upstream: str | None,
+    rocm: str | None,
+    gfx: str | None,
+    requirements: tuple[str, ...],
+    offline: bool,
+    no_probes: bool,
+    as_json: bool,
+) -> None:
+    """Check out an upstream revision, patched and converted."""
+    if replay:
+        if any((spec, rocm, gfx, requirements, no_probes, keep_conflict)):
+            raise click.UsageError("--replay takes the patchset and its options from the record.")
+        _replay(replay, patchsets, upstream, into, offline, as_json)
+        return
+    if not spec:
+        raise click.UsageError("Missing argument NAME[@REF]. `patchkit list` shows the names.")
+
+    from patchkit.verbs.apply import apply
+    from patchkit.verbs.conflict import StepConflictError
+
+    patchset, ref = options.read_spec(spec, patchsets, upstream)
+    try:
+        with showing_progress() as progress:
+            applied = apply(
+                patchset,
+                ref,
+                into=into,
+                target=options.read_target(rocm, gfx, requirements),
+                offline=offline,
+                probes=not no_probes,
+                keep_conflict=keep_conflict,
+                progress=progress,
+            )
+    except StepConflictError as error:
+        if as_json:
+            shape = target_json(patchset.name, error.ref, error.commit, map(step_json, error.steps))
+            path = str(Path(into or patchset.name).resolve())
+            print_json({"targets": [shape | {"path": path, "head": None}]})
+        raise
+    _show(applied, as_json)
+
+
+def _replay(
+    record: Path,
+    patchsets: Path | None,
+    upstream: str | None,
+    into: Path | None,
+    offline: bool,
+    as_json: bool,
+) -> None:
+    from patchkit.errors import PatchkitError
+    from patchkit.verbs.replay import replay
+
+    with showing_progress() as progress:
+        replayed = replay(
+            record,
+            patchsets=patchsets,
+            upstream=upstream,
+            into=into,
+            offline=offline,
+            progress=progress,
+        )
+    _show(replayed.applied, as_json)
+    if replayed.applied.head != replayed.recorded_head:
+        raise PatchkitError(
+            f"reached {replayed.applied.head[:8]}, but the record has {replayed.recorded_head[:8]}",
+            *replayed.differences,
+            hint="Use the patchset and the patchkit version that the record names.",
+        )
+
+
+def _show(applied: "Applied", as_json: bool) -> None:
+    local = [each.path for each in applied.submodules if each.head != each.upstream]
+    if as_json:
+        steps = map(step_json, applied.steps)
+        shape = target_json(applied.patchset, applied.ref, applied.commit, steps)
+        extra = {"path": str(applied.path), "head": applied.head, "patched_submodules": local}
+        print_json({"targets": [shape | extra]})
+        return
+    click.echo(printable(f"{applied.patchset}@{applied.ref} is upstream {applied.commit[:8]}"))
+    if applied.steps:
+        rows = [(step.id, step.verdict, step.reason) for step in applied.steps]
+        print_table(("STEP", "VERDICT", "WHY"), rows)
+    state = "is now at" if applied.changed else "was already at"
+    click.echo(printable(f"{applied.path} {state} {applied.head[:8]}"))
+    for path in local:
+        note = f"Submodule {path} has a local commit: push it too before you share this tree."
+        click.echo(printable(note))

@@ -1,0 +1,103 @@
+"""What it takes to turn a checkout into a tree, and what stands in the way."""
+
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from patchkit.git.moves import Move
+from patchkit.git.objects import SUBMODULE
+from patchkit.git.tree import Tree, join
+from patchkit.git.worktree import Worktree
+
+
+def plan_moves(top: Path, present: Mapping[str, Worktree], tree: Tree) -> list[Move]:
+    """A move for each repository of `tree`, parents first, and for each submodule that goes."""
+    going = [worktree for path, worktree in present.items() if path and not _is_pinned(tree, path)]
+    taken = {worktree.git.git_dir for worktree in present.values() if worktree not in going}
+
+    def visit(path: str, name: str, tree: Tree, git_dir: Path) -> Iterator[Move]:
+        worktree = present.get(path)
+        git_dir = worktree.git.git_dir if worktree else git_dir
+        taken.add(git_dir)
+        yield Move(
+            path=path,
+            git_dir=os.path.relpath(git_dir, top),
+            old=worktree.head if worktree else None,
+            new=tree.commit,
+            base=tree.upstream,
+            url=tree.url,
+            name=name,
+            is_partial=tree.mirror.is_partial,
+        )
+        for inner, declared, submodule in tree.submodules():
+            place = _free_place(git_dir / "modules", declared.name, taken)
+            yield from visit(join(path, inner), declared.name, submodule, place)
+
+    removals = [Move(w.path, os.path.relpath(w.git.git_dir, top), w.head, None) for w in going]
+    return [*visit("", "", tree, top / ".git"), *removals]
+
+
+def _is_pinned(tree: Tree, path: str) -> bool:
+    entry = tree.entry(path)
+    return entry is not None and entry.mode == SUBMODULE
+
+
+def _free_place(modules: Path, name: str, taken: set[Path]) -> Path:
+    """Where git would keep submodule `name`, unless that is, holds or lies in another's place."""
+    place = modules / name
+    while (
+        place in taken
+        or any(place in other.parents for other in taken)
+        or (place.exists() and not (place / "HEAD").exists())
+        or any(p in taken or (p / "HEAD").exists() for p in place.parents if modules in p.parents)
+    ):
+        place = modules / f"{place.relative_to(modules).as_posix().replace('/', '-')}_"
+    return place
+
+
+def obstacles(top: Path, present: Mapping[str, Worktree], tree: Tree) -> list[str]:
+    """The untracked or ignored files that checking out `tree` would overwrite or delete."""
+    tracked = {path for worktree in present.values() for path in worktree.tracked()}
+    tracked |= {f"{path}/.git" for path in present if path and (top / path / ".git").is_file()}
+    # A submodule that holds its own git directory cannot go without it.
+    found = {
+        f"{path}/.git"
+        for path in present
+        if path and f"{path}/.git" not in tracked and not _is_pinned(tree, path)
+    }
+    wanted = set(tree.files()) | {
+        f"{path}/.git" for path, _ in tree.repositories() if path not in present
+    }
+    pins = {
+        join(prefix, path)
+        for prefix, repository in tree.repositories()
+        for path, entry in repository.listing.items()
+        if entry.mode == SUBMODULE
+    }
+    is_folder = {"": True}
+
+    def reaches(folder: str) -> bool:
+        """Whether `folder` is a real one. Anything else that is in its place will be deleted."""
+        if folder not in is_folder:
+            is_there = reaches(folder.rpartition("/")[0]) and os.path.lexists(top / folder)
+            is_folder[folder] = is_there and _is_real_folder(top / folder)
+            if is_there and not is_folder[folder]:
+                found.add(folder)
+        return is_folder[folder]
+
+    for path in pins:
+        reaches(path)
+    for path in wanted - tracked:
+        if reaches(path):
+            found.update(_files_below(top, path))
+    return sorted(found - tracked)
+
+
+def _is_real_folder(path: Path) -> bool:
+    return path.is_dir() and not path.is_symlink()
+
+
+def _files_below(top: Path, folder: str) -> Iterator[str]:
+    for child in (top / folder).iterdir():
+        path = f"{folder}/{child.name}"
+        yield from _files_below(top, path) if _is_real_folder(child) else [path]

@@ -1,0 +1,85 @@
+"""What a checkout remembers of the `apply` that made it. Part of the stored state's format."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from patchkit.errors import InvalidInputError
+from patchkit.git.checkout import Checkout
+from patchkit.git.state import damaged, read_state
+from patchkit.git.worktree import find_git_dir
+from patchkit.patchset.model import Patchset, Step
+from patchkit.patchset.target import Target
+from patchkit.stack.steps import Layer
+from patchkit.verbs.results import StepResult
+from patchkit.verdict.model import Verdict
+
+
+@dataclass(frozen=True)
+class StepRecord:
+    id: str
+    verdict: str
+    reason: str
+    fixed_by: str | None = None
+    commit: str | None = None
+    """The step's commit in the top repository, if it made one."""
+    patch: str | None = None
+    """The form that was used, from the patchset's folder."""
+
+    @classmethod
+    def of(cls, layer: Layer, patchset: Patchset) -> "StepRecord":
+        judged = layer.judgement
+        commit = layer.after.commit if layer.after.commit != layer.before.commit else None
+        patch = str(judged.form.file.relative_to(patchset.folder)) if judged.form else None
+        return cls(layer.step.id, judged.verdict, judged.reason, judged.fixed_by, commit, patch)
+
+    def result(self, step: Step) -> StepResult:
+        return StepResult(
+            self.id, Verdict(self.verdict), self.reason, self.fixed_by, (), step.track
+        )
+
+
+@dataclass(frozen=True)
+class Record:
+    patchset: str
+    """The patchset's folder."""
+    upstream: str
+    ref: str
+    target: Target
+    fingerprint: str = ""
+    """A digest of all inputs, while the checkout is exactly their result."""
+    steps: tuple[StepRecord, ...] = ()
+
+    @property
+    def conflict(self) -> StepRecord | None:
+        """The step at which `--keep-conflict` stopped."""
+        return next((step for step in self.steps if step.verdict == Verdict.CONFLICT), None)
+
+    def stored(self) -> Mapping[str, Any]:
+        return asdict(self)
+
+
+def read_record(checkout: Checkout) -> Record | None:
+    if not checkout.git_dir or not (stored := dict(checkout.state.record)):
+        return None
+    try:
+        target = stored["target"]
+        stored["target"] = Target(
+            target["rocm"], tuple(target["gfx"]), tuple(target["requirements"])
+        )
+        stored["steps"] = tuple(StepRecord(**step) for step in stored["steps"])
+        return Record(**stored)
+    except (TypeError, KeyError):
+        raise damaged(checkout.git_dir) from None
+
+
+def find_checkout(start: Path) -> Path:
+    """The top of the checkout that `start` is, or lies in."""
+    for folder in (start.resolve(), *start.resolve().parents) if start.is_dir() else ():
+        if (git_dir := find_git_dir(folder)) and read_state(git_dir).record:
+            return folder
+    raise InvalidInputError(
+        f"{start.absolute()} is not a checkout that patchkit has applied a patchset to",
+        hint="Name one, or make one with `patchkit apply NAME`.",
+    )

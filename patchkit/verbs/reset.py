@@ -1,0 +1,40 @@
+"""`patchkit reset`: a checkout back at pristine upstream."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from patchkit.git.checkout import Checkout
+from patchkit.git.store import Store
+from patchkit.progress import SILENT, Progress
+from patchkit.verbs.record import find_checkout, read_record
+
+
+@dataclass(frozen=True)
+class Reset:
+    path: Path
+    commit: str
+    kept: Mapping[str, str]
+    """For each repository that had commits of the user's, by path, the branch that has them."""
+
+
+def reset(path: Path | str = ".", *, offline: bool = False, progress: Progress = SILENT) -> Reset:
+    """Take the checkout at `path` back to its upstream commit. The user's commits stay reachable.
+
+    Uncommitted edits stop it, unless they belong to a kept conflict: those go on the branch too.
+    """
+    with (
+        Checkout.lock(find_checkout(Path(path)), progress) as checkout,
+        Store.open(offline=offline, progress=progress) as store,
+    ):
+        record = read_record(checkout)
+        assert record
+        if record.conflict:
+            for worktree in checkout.worktrees.values():
+                if worktree.edits() and not worktree.operation():
+                    worktree.commit_edits(f"Abandoned resolution of {record.conflict.id}")
+            checkout.look_again()
+        checkout.refuse_edits("Commit them (reset keeps commits on a branch), or `git stash` them.")
+        pristine = checkout.tree_at(checkout.state.bases[""], store)
+        kept = checkout.move_to(pristine, replace(record, fingerprint="", steps=()).stored())
+        return Reset(checkout.path, pristine.commit, kept)
