@@ -1,0 +1,52 @@
+format: 1
+summary: AMD's fork of TensorFlow, configured without a prompt and built by Bazel
+verified: read against upstream's scripts; the build has not been run
+upstream: https://github.com/ROCm/tensorflow-upstream.git
+refs:
+  develop-upstream: develop-upstream
+
+steps: []
+
+build:
+  launcher: false
+  requires: [numpy, packaging, requests, setuptools, wheel]
+  system: [bazel, g++, patchelf]
+  # An answer to every question that ./configure has asked, in one release or another.
+  env:
+    PYTHON_BIN_PATH: "{python}"
+    USE_DEFAULT_PYTHON_LIB_PATH: "1"
+    CC_OPT_FLAGS: -Wno-sign-compare
+    TF_ENABLE_XLA: "1"
+    TF_NEED_CUDA: "0"
+    TF_NEED_CLANG: "0"
+    TF_NEED_MPI: "0"
+    TF_NEED_OPENCL_SYCL: "0"
+    TF_DOWNLOAD_CLANG: "0"
+    TF_SET_ANDROID_WORKSPACE: "0"
+  artifacts: [dist/*.whl]
+  imports: [tensorflow]
+  checks:
+    - {id: matmul, run: ["{python}", "{patchset}/checks/matmul.py", CPU], expect: [7, 10, 15, 22]}
+  gpu:
+    system: [hipcc]
+    env:
+      TF_NEED_ROCM: "1"
+      ROCM_PATH: "{rocm_path}"
+      TF_ROCM_AMDGPU_TARGETS: "{gfx}"
+    memory_per_job: 6G
+    commands:
+      - [./configure]
+      - ["{python}", "{patchset}/build_wheel.py", bazel, build, --config=opt, --config=rocm,
+         "--jobs={jobs}", --verbose_failures]
+    checks:
+      - id: matmul-on-gpu
+        run: ["{python}", "{patchset}/checks/matmul.py", GPU]
+        expect: [7, 10, 15, 22]
+        needs_gpu: true
+    benchmarks:
+      - id: train-fp32
+        run: ["{python}", "{patchset}/checks/train.py", GPU, float32]
+        needs_gpu: true
+      - id: train-fp16
+        run: ["{python}", "{patchset}/checks/train.py", GPU, float16]
+        needs_gpu: true
