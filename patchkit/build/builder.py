@@ -1,0 +1,220 @@
+"""The stages of a build. Each is skipped while its inputs are those of its last success."""
+
+import os
+import re
+import shutil
+import time
+import zipfile
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from importlib.metadata import distributions
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from patchkit import __version__
+from patchkit.build import wheels
+from patchkit.build.checks import CheckResult, CheckStatus, run_checks
+from patchkit.build.command import Command
+from patchkit.build.diagnosis import Explanation, diagnose
+from patchkit.build.launchers import write_shims
+from patchkit.build.memory import format_size
+from patchkit.build.plan import Plan
+from patchkit.build.provenance import sha256_of
+from patchkit.build.runner import Runner
+from patchkit.build.survey import Survey
+from patchkit.build.workspace import empty
+from patchkit.cache import digest
+from patchkit.errors import PatchkitError
+from patchkit.patchset.fingerprint import scripts_digest
+from patchkit.progress import Progress
+
+_STEERS_BUILDS = re.compile(
+    r"CC|CXX|DEBUG|\w*FLAGS\w*|CPATH|\w*(LIBRARY|INCLUDE|CONFIG)_PATH|SOURCE_DATE_EPOCH"
+    r"|(CMAKE|USE|BUILD|FORCE|HIP|HIPCC|HCC|ROCM|PYTORCH|TORCH|TORCHVISION|TF)_\w+"
+)
+
+
+class BuildError(PatchkitError):
+    """A command or a check failed. Nothing was delivered."""
+
+    def __init__(
+        self, message: str, *details: str, log: Path, explanation: Explanation, hint: str | None
+    ) -> None:
+        super().__init__(message, *details, hint=hint)
+        self.log = log
+        self.explanation = explanation
+
+
+@dataclass(frozen=True)
+class Compiled:
+    hashes: dict[str, str]
+    """The sha256 of each artifact, by file name."""
+    against: dict[str, str]
+    """The sha256 of each wheel that it was built against."""
+    packages: dict[str, str]
+    jobs: int
+    launcher: str | None
+    seconds: float
+    peak_memory: int
+
+
+class Builder:
+    def __init__(self, plan: Plan, machine: Survey, runner: Runner, progress: Progress) -> None:
+        self._plan = plan
+        self._workspace = plan.workspace
+        self._machine = machine
+        self._runner = runner
+        self._progress = progress
+        self.rebuilt = False
+        """Whether the recipe's commands ran."""
+
+    def compile(self, head: str) -> Compiled:
+        """Make the artifacts of the tree at commit `head`, in the workspace."""
+        inputs = self._inputs(head)
+        stored = self._workspace.recall("compile", inputs)
+        if stored and stored.pop("files") == _signature(*self._workspace.artifacts.glob("*")):
+            return Compiled(**stored)
+        self._workspace.forget("compile", "check")
+        self._workspace.start_log()
+        self.rebuilt = True
+        start = time.monotonic()
+        plan = self._plan
+        self._provide_environment(self._workspace.build_env, plan.build_requirements)
+        plan = replace(plan, versions=_installed(self._workspace.build_env))
+        artifacts = self._run_recipe(plan)
+        self._pin(plan, artifacts)
+        compiled = Compiled(
+            {artifact.name: sha256_of(artifact) for artifact in artifacts},
+            {wheel.name: sha256_of(wheel) for wheel in plan.given_wheels},
+            dict(plan.versions or {}),
+            plan.jobs,
+            plan.launcher,
+            round(time.monotonic() - start, 1),
+            self._runner.peak_memory,
+        )
+        files = _signature(*artifacts)
+        self._workspace.remember("compile", inputs, asdict(compiled) | {"files": files})
+        return compiled
+
+    def check(self, compiled: Compiled, gpus: Sequence[str]) -> tuple[CheckResult, ...]:
+        """Raises BuildError unless each check passes or can't be run here."""
+        plan = replace(self._plan, versions=compiled.packages)
+        inputs = digest(gpus)
+        stored = self._workspace.recall("check", inputs)
+        if stored is not None and not plan.options.benchmark:
+            return tuple(CheckResult(name, CheckStatus(s), detail) for name, s, detail in stored)
+        self._workspace.forget("check")
+        self._provide_environment(self._workspace.check_env, plan.check_requirements)
+        self._progress.note("Checking the artifacts")
+        artifacts = [self._workspace.artifacts / name for name in compiled.hashes]
+        results = tuple(run_checks(plan, self._runner, artifacts, gpus))
+        for result in results:
+            if result.status is CheckStatus.FAILED:
+                raise self._failure(
+                    f"failed the check {result.id}: {result.detail}",
+                    f"The artifacts are kept in {self._workspace.artifacts}",
+                )
+        self._workspace.remember("check", inputs, [(r.id, r.status, r.detail) for r in results])
+        return results
+
+    def _inputs(self, head: str) -> str:
+        plan = self._plan
+        commands = [*plan.section.commands, *(check.run for check in plan.section.checks)]
+        scripts = scripts_digest(plan.patchset, (word for each in commands for word in each))
+        variables = sorted(each for each in os.environ.items() if _STEERS_BUILDS.fullmatch(each[0]))
+        return digest(
+            *(__version__, head, plan.recipe, scripts, variables),
+            *(self._machine.toolchain, plan.rocm_path, _signature(*plan.given_wheels)),
+        )
+
+    def _provide_environment(self, folder: Path, requirements: Sequence[str]) -> None:
+        commands = self._plan.environment_commands(folder, requirements)
+        inputs = digest(
+            [command.arguments[1:] for command in commands],
+            [self._machine.toolchain.get(tool) for tool in ("python", "image")],
+            _signature(*self._plan.given_wheels),
+        )
+        if self._workspace.recall(folder.name, inputs) and (folder / "pyvenv.cfg").exists():
+            return
+        self._workspace.forget(folder.name)
+        empty(folder)
+        self._progress.note(f"Setting up {folder}")
+        for command in commands:
+            self._run(f"Setting up {folder.name}", command)
+        self._workspace.remember(folder.name, inputs, True)
+
+    def _run_recipe(self, plan: Plan) -> list[Path]:
+        tree = self._workspace.tree
+        self._workspace.scratch.mkdir(exist_ok=True)
+        write_shims(self._workspace.shims, plan.launcher, self._machine.present)
+        commands = plan.build_commands()
+        self._progress.note(
+            f"Building with {plan.jobs} {'job' if plan.jobs == 1 else 'jobs'}"
+            f"{f' through {plan.launcher}' if plan.launcher else ''}; the log is {self._runner.log}"
+        )
+        with self._workspace.rewritable_tree(self._progress):
+            # An older version's wheel would match too. Other files are the build system's matter.
+            for glob in plan.section.artifacts:
+                for stale in [file for file in tree.glob(glob) if file.suffix == ".whl"]:
+                    stale.unlink()
+            for number, command in enumerate(commands, 1):
+                self._run(f"Building {plan.patchset.name} ({number}/{len(commands)})", command)
+            return self._collect()
+
+    def _collect(self) -> list[Path]:
+        tree, folder = self._workspace.tree, self._workspace.artifacts
+        found: dict[str, Path] = {}
+        for glob in self._plan.section.artifacts:
+            if not (files := sorted(filter(Path.is_file, tree.glob(glob)))):
+                raise self._failure(f"made nothing that matches {glob} in {tree}")
+            for file in files:
+                if (other := found.setdefault(file.name, file)) != file:
+                    raise self._failure(f"made two artifacts of one name: {other} and {file}")
+        empty(folder)
+        return [Path(shutil.copy2(file, folder)) for file in found.values()]
+
+    def _pin(self, plan: Plan, artifacts: Sequence[Path]) -> None:
+        installed = plan.versions or {}
+        pins = {name: installed[name] for name in plan.recipe.against.values() if name in installed}
+        for wheel in (artifact for artifact in artifacts if artifact.suffix == ".whl"):
+            try:
+                wheels.pin(wheel, pins)
+            except (zipfile.BadZipFile, KeyError, ValueError) as error:
+                raise self._failure(f"made {wheel.name}, which is not a wheel: {error}") from None
+
+    def _run(self, title: str, command: Command) -> None:
+        if (outcome := self._runner.run(title, command)).status:
+            words = " ".join([Path(command.arguments[0]).name, *command.arguments[1:]])
+            shown = words if len(words) < 70 else f"{words[:67]}..."
+            raise self._failure(f"failed: `{' '.join(shown.split())}` {outcome}")
+
+    def _failure(self, what: str, *details: str) -> BuildError:
+        log = self._runner.log
+        with log.open("rb") as stream:
+            explanation = diagnose(stream, [self._plan.patchset])
+        error, fix = explanation.error, explanation.fix
+        return BuildError(
+            f"the build of {self._plan.patchset.name} {what}",
+            *([f"{log.name}:{error.line}: {error.text}", *error.context[:4]] if error else []),
+            *([f"{fix.cause}."] if fix else []),
+            *details,
+            f"The log is {log}. Peak memory was {format_size(self._runner.peak_memory)}.",
+            log=log,
+            explanation=explanation,
+            hint=fix.remedy if fix else None,
+        )
+
+
+def _installed(venv: Path) -> dict[str, str]:
+    """Read from the files, since the environment's Python may exist only in a container."""
+    folders = [str(folder) for folder in venv.glob("lib*/*/site-packages")]
+    found = {canonicalize_name(each.name): each.version for each in distributions(path=folders)}
+    return dict(sorted(found.items()))
+
+
+def _signature(*files: Path) -> str:
+    """Changes with the files, without reading gigabytes."""
+    return digest(
+        [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in sorted(files)]
+    )

@@ -1,0 +1,133 @@
+"""Judging artifacts: installed, outside the source tree."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+
+from patchkit.build.code_objects import code_objects
+from patchkit.build.gpus import processor
+from patchkit.build.plan import Plan
+from patchkit.build.runner import Outcome, Runner
+from patchkit.build.wheels import top_level_modules
+from patchkit.build.workspace import empty
+from patchkit.errors import abridged
+from patchkit.patchset.recipe import Check
+
+_NOT_FINITE = re.compile(r"(?i)(?<![\w/.])(nan|inf(?:inity)?)(?![\w/]|\.\w)")
+_NUMBER = re.compile(r"(?<![\w.])[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
+
+
+class CheckStatus(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    NOT_RUN = "not run"
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    id: str
+    status: CheckStatus
+    detail: str
+
+
+def run_checks(
+    plan: Plan, runner: Runner, artifacts: Sequence[Path], gpus: Sequence[str]
+) -> Iterator[CheckResult]:
+    """The results in order, up to the first failure. `gpus` are those that can be used."""
+    for result in _results(plan, runner, artifacts, gpus):
+        yield result
+        if result.status is CheckStatus.FAILED:
+            return
+
+
+def import_check(modules: Sequence[str]) -> Check:
+    names = ", ".join(modules)
+    return Check(
+        "import", ("{python}", "-I", "-c", f"import {names}; print({names!r})"), allow_nan=True
+    )
+
+
+def _results(
+    plan: Plan, runner: Runner, artifacts: Sequence[Path], gpus: Sequence[str]
+) -> Iterator[CheckResult]:
+    if plan.recipe.device_code:
+        yield judge_code_objects(artifacts, plan.gfx)
+    wheels = [artifact for artifact in artifacts if artifact.suffix == ".whl"]
+    if wheels:
+        yield _install(plan, runner, wheels)
+    modules = plan.section.imports or [name for each in wheels for name in top_level_modules(each)]
+    imports = [import_check(modules)] if modules else []
+    for check in (*imports, *plan.section.checks, *plan.section.benchmarks):
+        if reason := _reason_not_to_run(check, plan, gpus):
+            yield CheckResult(check.id, CheckStatus.NOT_RUN, reason)
+            continue
+        empty(plan.workspace.check_folder)
+        command = plan.check_command(check.run)
+        yield judge(check, runner.capture(f"Checking {check.id}", command, check.timeout))
+
+
+def _install(plan: Plan, runner: Runner, wheels: Sequence[Path]) -> CheckResult:
+    for command in plan.install_commands(wheels):
+        if (outcome := runner.run("Installing the wheels", command)).status:
+            return CheckResult("install", CheckStatus.FAILED, f"pip {outcome}")
+    return CheckResult("install", CheckStatus.PASSED, "into an environment without `requires`")
+
+
+def _reason_not_to_run(check: Check, plan: Plan, gpus: Sequence[str]) -> str | None:
+    if check.needs_gpu and not gpus:
+        return "it needs a GPU, and none can be used here"
+    if (
+        check.needs_gpu
+        and plan.recipe.device_code
+        and not set(gpus) & set(map(processor, plan.gfx))
+    ):
+        return f"it needs a GPU, and this build is not for {' or '.join(dict.fromkeys(gpus))}"
+    if check in plan.section.benchmarks and not plan.options.benchmark:
+        return "it is a benchmark: pass --benchmark"
+    return None
+
+
+def judge(check: Check, outcome: Outcome) -> CheckResult:
+    lines = outcome.output.strip().splitlines() or [""]
+    last = lines[-1].strip()
+    not_finite = next(filter(_NOT_FINITE.search, lines), None)
+    if outcome.timed_out:
+        problem = f"it did not end within {check.timeout} s"
+    elif outcome.status:
+        problem = f"it {outcome}"
+    elif not_finite and not check.allow_nan:
+        problem = f"it printed a NaN or an infinity: {not_finite.strip()}"
+    elif check.expect and not _agree(_NUMBER.findall(last), check):
+        expected = " ".join(f"{number:.15g}" for number in check.expect)
+        problem = f"expected {expected}, but it printed {last or 'nothing'}"
+    else:
+        return CheckResult(check.id, CheckStatus.PASSED, last[:300])
+    return CheckResult(check.id, CheckStatus.FAILED, problem[:300])
+
+
+def _agree(printed: Sequence[str], check: Check) -> bool:
+    return len(printed) == len(check.expect) and all(
+        math.isclose(float(found), wanted, rel_tol=check.tolerance, abs_tol=check.tolerance)
+        for found, wanted in zip(printed, check.expect, strict=True)
+    )
+
+
+def judge_code_objects(artifacts: Sequence[Path], gfx: Sequence[str]) -> CheckResult:
+    """Each binary with kernels needs every target: one that lacks a GPU crashes on it."""
+    binaries = {name: found for each in artifacts for name, found in code_objects(each).items()}
+    wanted = ", ".join(gfx) or "no GPU"
+    wrong = [
+        f"{name} holds {', '.join(sorted(found))}"
+        for name, found in binaries.items()
+        if {each if each in gfx else processor(each) for each in found} != set(gfx)
+    ]
+    if gfx and not binaries:
+        wrong = ["no binary holds any"]
+    if wrong:
+        detail = f"wanted code objects for {wanted}, but {'; '.join(abridged(wrong, 3))}"
+        return CheckResult("code-objects", CheckStatus.FAILED, detail)
+    count = f" in {len(binaries)} {'binary' if len(binaries) == 1 else 'binaries'}" if gfx else ""
+    return CheckResult("code-objects", CheckStatus.PASSED, f"for {wanted}{count}")

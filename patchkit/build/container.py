@@ -1,0 +1,85 @@
+"""Turning a command into one that docker or podman runs."""
+
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from patchkit.build.command import Command
+from patchkit.build.devices import KFD
+from patchkit.build.memory import ROOT
+from patchkit.errors import InvalidInputError
+
+ENGINES = ("podman", "docker")
+
+_DEVICES = ("/dev/kfd", "/dev/dri")
+_PREPEND_TO_PATH = 'PATH="$0$PATH" exec "$@"'
+_PASSED_ON = (
+    *("PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "HSA_OVERRIDE_GFX_VERSION", "DISTCC_HOSTS"),
+    *("http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"),
+)
+
+
+def default_engine() -> str:
+    return next(filter(shutil.which, ENGINES), "docker")
+
+
+@dataclass(frozen=True)
+class Container:
+    """An image, and the paths that it shares with the host, under the same names."""
+
+    engine: str
+    image: str
+    writable: Path
+    readable: tuple[Path, ...]
+    with_gpu: bool
+    """An engine refuses to start when it is given a device that the host lacks."""
+    offline: bool = False
+
+    def __post_init__(self) -> None:
+        if not self.image or self.image.startswith("-"):
+            raise InvalidInputError(f"{self.image!r} is not the name of an image")
+        for path in (self.writable, *self.readable):
+            if ":" in str(path):
+                raise InvalidInputError(
+                    f"{self.engine} can't mount {path}, since its name holds a colon",
+                    hint="Move it, or choose another --build-dir.",
+                )
+
+    def wrap(self, command: Command, name: str | None = None) -> Command:
+        env = {"HOME": str(self.writable / "home"), **command.env}
+        arguments = (
+            *(self.engine, "run", "--rm", "--shm-size=4g"),
+            *([f"--name={name}"] if name else []),
+            *(["--network=none", "--pull=never"] if self.offline else []),
+            *([f"--device={device}" for device in _DEVICES] if self.with_gpu else []),
+            *self._identity(),
+            f"--volume={self.writable}:{self.writable}",
+            *(f"--volume={path}:{path}:ro" for path in self.readable),
+            f"--workdir={command.folder}",
+            # By name alone, so that a password in one stays out of the log.
+            *(f"--env={variable}" for variable in _PASSED_ON if variable in os.environ),
+            *(f"--env={variable}={value}" for variable, value in env.items()),
+            *("--entrypoint=sh", self.image, "-c", _PREPEND_TO_PATH),
+            "".join(f"{folder}:" for folder in command.path),
+            *command.arguments,
+        )
+        return Command(arguments, self.writable)
+
+    def removal(self, name: str) -> list[str]:
+        """The command that ends a container, which outlives the client that started it."""
+        return [self.engine, "rm", "--force", name]
+
+    def _identity(self) -> list[str]:
+        """The caller's ids, so that the files are theirs, and the groups that own the GPUs."""
+        user = ["--user", f"{os.getuid()}:{os.getgid()}"]
+        if self.engine == "podman" and os.getuid() != 0:
+            # The host's groups have no numbers in a rootless container; they can only be kept.
+            groups = ["--group-add", "keep-groups"] if self.with_gpu else []
+            return [*user, "--userns=keep-id", *groups]
+        if not self.with_gpu:
+            return user
+        # By number, since `render` has another one in the image, if it exists there.
+        devices = [*ROOT.glob(KFD), *ROOT.glob("dev/dri/renderD*")]
+        owners = sorted({str(device.stat().st_gid) for device in devices} - {"0"})
+        return user + [word for group in ("video", *owners) for word in ("--group-add", group)]

@@ -1,0 +1,83 @@
+"""Matching a log's first error against the symptoms on steps and the known failures."""
+
+import gzip
+import lzma
+import zlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from io import BufferedReader, RawIOBase
+from typing import IO, cast
+
+from patchkit.build.failures import KnownFailure, known_failures
+from patchkit.build.logs import LoggedError, read_log
+from patchkit.errors import InvalidInputError
+from patchkit.patchset.model import Patchset
+
+
+@dataclass(frozen=True)
+class Fix:
+    id: str
+    """A step of `patchset`; or, without one, a known failure."""
+    patchset: str | None
+    cause: str
+    remedy: str
+
+
+@dataclass(frozen=True)
+class Explanation:
+    error: LoggedError | None
+    fix: Fix | None
+
+
+def diagnose(log: IO[bytes], patchsets: Iterable[Patchset]) -> Explanation:
+    try:
+        reading = read_log(_unpacked(log))
+    except (EOFError, gzip.BadGzipFile, lzma.LZMAError, zlib.error) as error:
+        raise InvalidInputError(
+            f"{getattr(log, 'name', '-')}: the compressed log is damaged: {error}",
+            hint="Download it again.",
+        ) from None
+    failures = [
+        *(each for patchset in patchsets for each in _cured_by(patchset)),
+        *known_failures(),
+    ]
+    suspects = [reading.error] if reading.error else [reading.summary, *reading.ending]
+    for suspect in filter(None, suspects):
+        if fix := _match(suspect, failures):
+            return Explanation(suspect, fix)
+    return Explanation(reading.error or reading.summary, None)
+
+
+def _unpacked(stream: IO[bytes]) -> IO[bytes]:
+    log = stream if isinstance(stream, BufferedReader) else BufferedReader(cast(RawIOBase, stream))
+    start = log.peek(8)
+    if start.startswith(b"\x1f\x8b"):
+        return cast(IO[bytes], gzip.open(log))
+    if start.startswith(b"\xfd7zXZ"):
+        return lzma.open(log)
+    if start.startswith((b"PK\x03\x04", b"BZh9", b"\x28\xb5\x2f\xfd")):
+        raise InvalidInputError(
+            f"{getattr(stream, 'name', '-')} is an archive, not a log", hint="Unpack it first."
+        )
+    return log
+
+
+def _cured_by(patchset: Patchset) -> list[KnownFailure]:
+    return [
+        KnownFailure(
+            step.id,
+            step.symptoms,
+            step.why or f"The tree lacks {step.id}",
+            f"The step {step.id} of {patchset.name} cures it: patchkit apply {patchset.name}",
+            patchset.name,
+        )
+        for step in patchset.steps
+    ]
+
+
+def _match(error: LoggedError, failures: Sequence[KnownFailure]) -> Fix | None:
+    text = "\n".join([error.text, *error.context])
+    for failure in failures:
+        if any(symptom.search(text) for symptom in failure.symptoms):
+            return Fix(failure.id, failure.patchset, failure.cause, failure.fix)
+    return None

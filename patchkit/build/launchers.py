@@ -1,0 +1,54 @@
+"""Putting ccache, distcc and their like before the compilers, whatever the build system."""
+
+import os
+import shlex
+from collections.abc import Collection
+from pathlib import Path
+
+from patchkit.files import write_atomically
+
+NO_LAUNCHER = "none"
+CACHES = ("ccache", "sccache")
+COMPILERS = (
+    *("cc", "c++", "gcc", "g++", "clang", "clang++"),
+    # What Debian's Python has setuptools call.
+    *(f"{os.uname().machine}-linux-gnu-{name}" for name in ("gcc", "g++")),
+)
+
+_SHIM = """\
+#!/bin/sh
+shims={folder}
+case $PATH in *"$shims":*) PATH=${{PATH%%"$shims":*}}${{PATH#*"$shims":}} ;; esac
+exec {command} "$@"
+"""
+
+
+def choose_launcher(asked: str | None, present: Collection[str]) -> str | None:
+    if asked is None:
+        return next((cache for cache in CACHES if cache in present), None)
+    return None if asked == NO_LAUNCHER else asked
+
+
+def launcher_environment(launcher: str | None) -> dict[str, str]:
+    """What gives HIP sources the launcher too. They can be cached, but distcc can't send them."""
+    if launcher and Path(launcher).name in CACHES:
+        return {"HIP_CLANG_LAUNCHER": launcher, "CMAKE_HIP_COMPILER_LAUNCHER": launcher}
+    return {}
+
+
+def write_shims(folder: Path, launcher: str | None, present: Collection[str]) -> None:
+    """Fill `folder`, which leads PATH, with a stand-in for each compiler that is present.
+
+    They are written even without a launcher: CMake remembers a compiler's path, and starts
+    over when it changes.
+    """
+    for compiler in COMPILERS:
+        shim = folder / compiler
+        if compiler not in present:
+            shim.unlink(missing_ok=True)
+            continue
+        command = shlex.join(filter(None, (launcher, compiler)))
+        script = os.fsencode(_SHIM.format(folder=shlex.quote(str(folder)), command=command))
+        if not shim.exists() or shim.read_bytes() != script:
+            write_atomically(shim, script)
+        shim.chmod(0o755)

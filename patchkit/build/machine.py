@@ -1,0 +1,99 @@
+"""Making sure, before any work, that the host or the image has what a build needs."""
+
+import json
+import shutil
+import subprocess
+from dataclasses import replace
+from pathlib import Path
+
+from patchkit.build import survey
+from patchkit.build.command import Command
+from patchkit.build.container import Container
+from patchkit.build.gpus import known_gpus, processor
+from patchkit.build.launchers import CACHES, COMPILERS, NO_LAUNCHER, choose_launcher
+from patchkit.build.plan import Plan
+from patchkit.build.survey import Survey, ask, take_survey
+from patchkit.errors import PatchkitError
+
+
+def look_around(plan: Plan, container: Container | None) -> Survey:
+    programs, globs = _wanted(plan)
+    programs += [*COMPILERS, *CACHES, *filter(None, [plan.options.launcher])]
+    if container:
+        return _survey_image(container, plan, [programs, globs, plan.python, bool(plan.gfx)])
+    return take_survey(programs, globs, plan.python, hip=bool(plan.gfx))
+
+
+def fitted(plan: Plan, machine: Survey) -> Plan:
+    """`plan` with the machine's ROCm and launcher."""
+    launcher = choose_launcher(plan.options.launcher, machine.present)
+    return replace(
+        plan, rocm_path=machine.rocm_path, launcher=launcher if plan.recipe.launcher else None
+    )
+
+
+def require_system_packages(plan: Plan, machine: Survey) -> None:
+    missing = {
+        need.package: " or ".join(names).replace("{rocm_path}", machine.rocm_path)
+        for need in plan.section.system
+        if not set(names := _filled(plan, need.program, *need.files)) & set(machine.present)
+    }
+    launcher = plan.options.launcher
+    if launcher and launcher not in (NO_LAUNCHER, *machine.present):
+        missing[Path(launcher).name] = launcher
+    if missing:
+        raise PatchkitError(
+            f"{plan.options.container or 'this machine'} lacks what {plan.patchset.name} needs",
+            *(f"{package}: there is no {sought}" for package, sought in missing.items()),
+            hint=f"Install what is missing. On Debian: apt-get install {' '.join(missing)}",
+        )
+
+
+def warnings(plan: Plan, machine: Survey) -> list[str]:
+    """What may spoil the result, though the build can go ahead."""
+    release, installed = plan.target.release, machine.toolchain.get("rocm")
+    found = []
+    if installed and installed.split(".")[:2] != release.split(".")[:2]:
+        found.append(f"The tree is patched for ROCm {release}, but {installed} compiles it.")
+    for gfx in dict.fromkeys(map(processor, plan.gfx)):
+        if trouble := known_gpus()[gfx].trouble_with(installed or release):
+            found.append("{}. {}".format(*trouble))
+    if plan.options.launcher not in (None, NO_LAUNCHER) and not plan.recipe.launcher:
+        found.append(f"The recipe of {plan.patchset.name} takes no --launcher.")
+    return found
+
+
+def _wanted(plan: Plan) -> tuple[list[str], list[str]]:
+    system = plan.section.system
+    programs = _filled(plan, *(need.program for need in system))
+    return programs, _filled(plan, *(glob for need in system for glob in need.files))
+
+
+def _filled(plan: Plan, *names: str | None) -> list[str]:
+    """Only the survey knows where ROCm is, so that placeholder stays."""
+    fill = replace(plan, rocm_path="{rocm_path}").placeholders(plan.workspace.build_env)
+    return [fill.text(name) for name in names if name]
+
+
+def _survey_image(container: Container, plan: Plan, questions: list[object]) -> Survey:
+    if not shutil.which(container.engine):
+        raise PatchkitError(
+            f"{container.engine} is not on PATH", hint="Install docker or podman for --container."
+        )
+    script = Path(survey.__file__).read_text(encoding="utf-8")
+    python = (plan.python, "-I", "-c", script, json.dumps(questions))
+    answer = subprocess.run(
+        container.wrap(Command(python, container.writable)).arguments,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+    )
+    try:
+        found = Survey(**json.loads(answer.stdout))
+    except ValueError:
+        raise PatchkitError(
+            f"{container.engine} can't run {plan.python} in {container.image}",
+            *answer.stderr.decode(errors="replace").strip().splitlines()[-6:],
+            hint="The engine must be running, and the image must have sh and Python 3.8 or later.",
+        ) from None
+    identity = ask([container.engine, "image", "inspect", "--format={{.Id}}", container.image])
+    return replace(found, toolchain={**found.toolchain, "image": f"{container.image} {identity}"})

@@ -1,0 +1,197 @@
+"""The commands of a build, worked out without running any."""
+
+import re
+import shutil
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from patchkit.build.command import Command
+from patchkit.build.container import Container, default_engine
+from patchkit.build.gpus import NO_GPU
+from patchkit.build.launchers import launcher_environment
+from patchkit.build.memory import choose_jobs
+from patchkit.build.options import BuildOptions
+from patchkit.build.requirements import is_wheel_file
+from patchkit.build.survey import USUAL_ROCM_PATH
+from patchkit.build.workspace import Workspace
+from patchkit.cache import cache_folder, digest
+from patchkit.errors import InvalidInputError
+from patchkit.patchset.model import Patchset
+from patchkit.patchset.placeholders import Placeholders
+from patchkit.patchset.recipe import Recipe, Section
+from patchkit.patchset.target import Target, pinned
+
+
+def recipe_of(patchset: Patchset) -> Recipe:
+    if not patchset.build:
+        raise InvalidInputError(
+            f"{patchset.manifest} has no `build` recipe",
+            hint=f"Add one, or run `patchkit apply {patchset.name}` and build by hand.",
+        )
+    return patchset.build
+
+
+def listed_refs(patchset: Patchset) -> list[str]:
+    return list(patchset.refs) or ["HEAD"]
+
+
+def section_for(patchset: Patchset, target: Target) -> Section:
+    recipe = recipe_of(patchset)
+    if recipe.device_code and not target.gfx:
+        raise InvalidInputError(
+            f"{patchset.name} needs to know which GPUs to build for",
+            hint="Pass --gfx, such as --gfx gfx906; or --gfx none for a CPU build.",
+        )
+    is_cpu = target.gfx in ((), (NO_GPU,))
+    section = recipe.cpu if is_cpu else recipe.gpu
+    if not (section.commands and section.artifacts):
+        raise InvalidInputError(
+            f"the recipe of {patchset.name} has no {'CPU' if is_cpu else 'GPU'} build",
+            hint="Name a GPU with --gfx." if is_cpu else "Pass --gfx none.",
+        )
+    return section
+
+
+@dataclass(frozen=True)
+class Plan:
+    patchset: Patchset
+    section: Section
+    target: Target
+    options: BuildOptions
+    workspace: Workspace
+    python: str
+    jobs: int
+    rocm_path: str = USUAL_ROCM_PATH
+    launcher: str | None = None
+    versions: Mapping[str, str] | None = None
+    """The packages in the build's environment, once it exists."""
+
+    @classmethod
+    def of(
+        cls, patchset: Patchset, ref: str | None, target: Target, options: BuildOptions
+    ) -> "Plan":
+        """Each target has a workspace of its own, since make does not notice a changed flag."""
+        section = section_for(patchset, target)
+        python = _python(options)
+        ref = ref or listed_refs(patchset)[0]
+        key = digest(patchset.upstream, ref, target, python, options.container)
+        name = re.sub(r"[^A-Za-z0-9.]+", "-", f"{patchset.name}-{ref}")[:60]
+        parent = Path(options.build_dir).resolve() if options.build_dir else cache_folder("builds")
+        workspace = Workspace(parent.resolve() / f"{name}-{key[:8]}")
+        jobs = options.jobs or choose_jobs(section.memory_per_job)
+        return cls(patchset, section, target, options, workspace, python, jobs)
+
+    @property
+    def recipe(self) -> Recipe:
+        return recipe_of(self.patchset)
+
+    @property
+    def gfx(self) -> tuple[str, ...]:
+        """Empty for a CPU build."""
+        return tuple(name for name in self.target.gfx if name != NO_GPU)
+
+    @property
+    def given_wheels(self) -> tuple[Path, ...]:
+        return tuple(map(Path, filter(is_wheel_file, self.target.requirements)))
+
+    @property
+    def build_requirements(self) -> tuple[str, ...]:
+        return (*self.target.requirements, *self.section.requires)
+
+    @property
+    def check_requirements(self) -> tuple[str, ...]:
+        """A loose --with must come to the same release as it did for the build."""
+        names = [pinned(each)[0] for each in self.target.requirements if not is_wheel_file(each)]
+        versions = self.versions or {}
+        pins = {f"{name}=={versions[name]}" for name in names if name in versions}
+        pins -= set(self.target.requirements)
+        return (*self.target.requirements, *sorted(pins), *self.section.check_requires)
+
+    def container(self, *, with_gpu: bool) -> Container | None:
+        if self.options.container is None:
+            return None
+        return Container(
+            self.options.engine or default_engine(),
+            self.options.container,
+            writable=self.workspace.folder,
+            readable=(self.patchset.folder, *self.given_wheels),
+            with_gpu=with_gpu,
+            offline=self.options.offline,
+        )
+
+    def environment_commands(self, folder: Path, requirements: Sequence[str]) -> list[Command]:
+        """One pip run resolves all requirements together, so that none replaces another."""
+        needs_pip = requirements or any(glob.endswith("whl") for glob in self.section.artifacts)
+        if self.options.container:
+            create = [self.python, "-m", "venv", *([] if needs_pip else ["--without-pip"])]
+        else:
+            # Unlike venv, it takes a moment, and needs no python3-venv on Debian.
+            create = [sys.executable, "-m", "virtualenv", "--python", self.python]
+            create += ["--no-periodic-update", "--no-setuptools" if needs_pip else "--no-seed"]
+        commands = [Command((*create, str(folder)), self.workspace.folder)]
+        return commands + ([self._install(folder, requirements)] if requirements else [])
+
+    def build_commands(self) -> list[Command]:
+        env = {
+            "MAX_JOBS": str(self.jobs),
+            "CMAKE_BUILD_PARALLEL_LEVEL": str(self.jobs),
+            "MAKEFLAGS": f"-j{self.jobs}",
+            **launcher_environment(self.launcher),
+        }
+        shims = [str(self.workspace.shims)] if self.recipe.launcher else []
+        venv, tree = self.workspace.build_env, self.workspace.tree
+        commands = [self._command(arguments, venv, tree) for arguments in self.section.commands]
+        return [replace(c, env={**env, **c.env}, path=(*shims, *c.path)) for c in commands]
+
+    def install_commands(self, wheels: Sequence[Path]) -> list[Command]:
+        """pip would keep an earlier build of the same version, were it not forced."""
+        venv, files = self.workspace.check_env, list(map(str, wheels))
+        return [
+            self._install(venv, ["--force-reinstall", "--no-deps", *files]),
+            self._install(venv, [*files, *self.check_requirements]),
+        ]
+
+    def check_command(self, arguments: Iterable[str]) -> Command:
+        return self._command(arguments, self.workspace.check_env, self.workspace.check_folder)
+
+    def placeholders(self, venv: Path) -> Placeholders:
+        values = {
+            "python": venv / "bin/python",
+            "patchset": self.patchset.folder,
+            "tree": self.workspace.tree,
+            "scratch": self.workspace.scratch,
+            "artifacts": self.workspace.artifacts,
+            "jobs": self.jobs,
+            "rocm": self.target.release,
+            "rocm_path": self.rocm_path,
+        }
+        return Placeholders({k: str(v) for k, v in values.items()}, self.gfx, self.versions)
+
+    def _command(self, arguments: Iterable[str], venv: Path, folder: Path) -> Command:
+        fill = self.placeholders(venv)
+        env = {"VIRTUAL_ENV": str(venv), "HIP_PLATFORM": "amd", **self._pip_environment}
+        env |= {name: fill.text(value) for name, value in self.section.env.items()}
+        path = [str(venv / "bin")]
+        if self.gfx and Path(self.rocm_path) != Path("/usr"):
+            path.append(f"{self.rocm_path}/bin")
+        return Command(fill.command(arguments), folder, env, tuple(path))
+
+    def _install(self, venv: Path, arguments: Sequence[str]) -> Command:
+        pip = (str(venv / "bin/python"), "-m", "pip", "install", "--no-input", "--no-compile")
+        return Command((*pip, *arguments), self.workspace.folder, self._pip_environment)
+
+    @property
+    def _pip_environment(self) -> dict[str, str]:
+        return {"PIP_NO_INDEX": "1"} if self.options.offline else {}
+
+
+def _python(options: BuildOptions) -> str:
+    if options.container:
+        return options.python or "python3"
+    if not (found := shutil.which(options.python or sys.executable)):
+        raise InvalidInputError(
+            f"--python {options.python} is not a program", hint="Give its path, or a name on PATH."
+        )
+    return str(Path(found).resolve())

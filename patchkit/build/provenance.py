@@ -1,0 +1,136 @@
+"""The record beside each artifact: what it was made from. A stored format; see docs/builds.md."""
+
+import hashlib
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from patchkit.errors import InvalidInputError
+from patchkit.files import write_atomically
+from patchkit.patchset.model import Patches, Patchset, Step
+from patchkit.patchset.target import Target
+
+T = TypeVar("T")
+FORMAT = 1
+MAX_BYTES = 16 * 2**20
+_SUFFIX = ".provenance.json"
+
+
+@dataclass(frozen=True)
+class StepProvenance:
+    id: str
+    verdict: str
+    patches: Mapping[str, str]
+    """The sha256 of each of its patch files."""
+
+
+@dataclass(frozen=True)
+class SubmoduleProvenance:
+    path: str
+    upstream: str
+    head: str
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """What it takes to reach the same tree again. The file also describes the build."""
+
+    patchkit: str
+    artifact: str
+    sha256: str
+    patchset: str
+    upstream: str
+    ref: str
+    commit: str
+    head: str
+    target: Target
+    probes: bool
+    steps: tuple[StepProvenance, ...]
+    submodules: tuple[SubmoduleProvenance, ...]
+
+
+def path_beside(artifact: Path) -> Path:
+    return artifact.with_name(artifact.name + _SUFFIX)
+
+
+def sha256_of(file: Path) -> str:
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def patch_hashes(patchset: Patchset, step: Step) -> dict[str, str]:
+    forms = step.action.forms if isinstance(step.action, Patches) else ()
+    return {str(form.file.relative_to(patchset.folder)): sha256_of(form.file) for form in forms}
+
+
+def write_provenance(file: Path, record: Provenance, build: Mapping[str, object]) -> None:
+    content = json.dumps({"format": FORMAT, **asdict(record), "build": build}, indent=2) + "\n"
+    if not file.exists() or file.read_bytes() != content.encode():
+        write_atomically(file, content.encode())
+
+
+def read_provenance(file: Path) -> Provenance:
+    hint = f"Name the {_SUFFIX} file that `patchkit build` wrote beside the artifact."
+    try:
+        with file.open("rb") as stream:
+            data = stream.read(MAX_BYTES + 1)
+        if len(data) > MAX_BYTES:
+            raise ValueError(f"it is larger than {MAX_BYTES // 2**20} MiB")
+        stored = json.loads(data)
+        if _field(stored, "format", int) > FORMAT:
+            raise InvalidInputError(
+                f"{file}: format {stored['format']} is newer than this patchkit, which reads "
+                f"format {FORMAT}",
+                hint="Upgrade patchkit.",
+            )
+        return _parse(stored)
+    except OSError as error:
+        raise InvalidInputError(f"{file}: {error.strerror}", hint=hint) from None
+    except (ValueError, RecursionError) as error:
+        raise InvalidInputError(f"{file} is not a provenance record: {error}", hint=hint) from None
+
+
+def _parse(stored: Any) -> Provenance:
+    names = ("patchkit", "artifact", "sha256", "patchset", "upstream", "ref")
+    return Provenance(
+        **{name: _field(stored, name, str) for name in names},
+        commit=_commit(stored, "commit"),
+        head=_commit(stored, "head"),
+        target=_target(_field(stored, "target", dict)),
+        probes=_field(stored, "probes", bool),
+        steps=tuple(
+            StepProvenance(
+                _field(step, "id", str), _field(step, "verdict", str), _field(step, "patches", dict)
+            )
+            for step in _field(stored, "steps", list)
+        ),
+        submodules=tuple(
+            SubmoduleProvenance(
+                _field(each, "path", str), _commit(each, "upstream"), _commit(each, "head")
+            )
+            for each in _field(stored, "submodules", list)
+        ),
+    )
+
+
+def _target(stored: Any) -> Target:
+    gfx, requirements = (tuple(map(str, _field(stored, k, list))) for k in ("gfx", "requirements"))
+    try:
+        return Target(_field(stored, "rocm", str), gfx, requirements)
+    except InvalidInputError as error:
+        raise ValueError(error.message) from None
+
+
+def _commit(stored: Any, name: str) -> str:
+    if not re.fullmatch(r"[0-9a-f]{40}", commit := _field(stored, name, str)):
+        raise ValueError(f"`{name}` is not a full commit id")
+    return commit
+
+
+def _field(stored: Any, name: str, kind: type[T]) -> T:
+    if not isinstance(stored, dict) or not isinstance(value := stored.get(name), kind):
+        raise ValueError(f"`{name}` is missing, or of the wrong type")
+    return value

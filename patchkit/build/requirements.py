@@ -1,0 +1,72 @@
+"""What a build is against: the --with values, and the wheels of other patchsets."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from patchkit.build import provenance
+from patchkit.errors import InvalidInputError, PatchkitError
+from patchkit.patchset.target import Target, pinned
+
+
+def is_wheel_file(requirement: str) -> bool:
+    return requirement.endswith(".whl") and " @ " not in requirement and "://" not in requirement
+
+
+def with_located_wheels(target: Target) -> Target:
+    """`target` with each wheel's path made absolute."""
+    requirements = []
+    for requirement in target.requirements:
+        if is_wheel_file(requirement):
+            if not (wheel := Path(requirement)).is_file():
+                raise InvalidInputError(f"--with {requirement}: there is no such file")
+            requirement = str(wheel.parent.resolve() / wheel.name)
+        requirements.append(requirement)
+    return replace(target, requirements=tuple(requirements))
+
+
+def still_to_choose(against: Mapping[str, str], target: Target) -> dict[str, str]:
+    """The entries of a recipe's `against` that --with does not settle."""
+    chosen = {pinned(requirement)[0] for requirement in target.requirements}
+    return {patchset: package for patchset, package in against.items() if package not in chosen}
+
+
+def find_built_wheel(patchset: str, package: str, target: Target, output: Path) -> Path:
+    """The newest wheel of `package` that `patchset` delivered to `output` for this target."""
+    others = []
+    for wheel, record in _built_wheels(patchset, package, output):
+        if _serves(record.target, target):
+            if provenance.sha256_of(wheel) == record.sha256:
+                return wheel
+            others.append(f"{wheel.name} has changed since it was built")
+        else:
+            others.append(f"{wheel.name} is for {_flags(record.target)}")
+    raise InvalidInputError(
+        f"this builds against {package}, but {output} has no wheel of it for {_flags(target)}",
+        *others,
+        hint=f"Run `patchkit build {patchset} {_flags(target)}` first, with the same -o; "
+        f"or pass --with {package}==VERSION.",
+    )
+
+
+def _built_wheels(
+    patchset: str, package: str, output: Path
+) -> Iterator[tuple[Path, provenance.Provenance]]:
+    for wheel in sorted(output.glob("*.whl"), key=lambda path: -path.stat().st_mtime):
+        with suppress(PatchkitError):  # The folder may hold wheels from anywhere.
+            record = provenance.read_provenance(provenance.path_beside(wheel))
+            if record.patchset == patchset and pinned(wheel.name)[0] == package:
+                yield wheel, record
+
+
+def _serves(built: Target, wanted: Target) -> bool:
+    if not built.gfx or not wanted.gfx:
+        return True
+    return set(wanted.gfx) <= set(built.gfx) and (
+        built.release == wanted.release or wanted.gfx == ("none",)
+    )
+
+
+def _flags(target: Target) -> str:
+    return f"--rocm {target.release}" + (f" --gfx {','.join(target.gfx)}" if target.gfx else "")

@@ -1,0 +1,149 @@
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from patchkit.cli import options
+from patchkit.cli.output import print_json, print_table, printable, showing_progress
+from patchkit.cli.shapes import step_json, target_json
+
+if TYPE_CHECKING:
+    from patchkit.patchset.target import Target
+    from patchkit.verbs.build import Built
+
+_FOLDER = click.Path(file_okay=False, path_type=Path)
+
+
+@click.command("build")
+@click.argument("spec", metavar="NAME[@REF]", required=False, shell_complete=options.complete_spec)
+@click.option(
+    "-o",
+    "--output",
+    type=_FOLDER,
+    default="dist",
+    metavar="DIR",
+    help="Where the artifacts go. Default: ./dist.",
+)
+@options.rocm
+@options.gfx
+@options.requirements
+@click.option("-j", "--jobs", type=int, metavar="N", help="Default: what memory and cores allow.")
+@click.option("--python", metavar="PROGRAM", help="The Python to build for.")
+@click.option(
+    "--launcher",
+    metavar="PROGRAM",
+    help="Compile through distcc, icecc or the like; or none. Default: ccache or sccache.",
+)
+@click.option("--container", metavar="IMAGE", help="Build and check in this image.")
+@click.option(
+    "--engine", type=click.Choice(["podman", "docker"]), help="Default: the first on PATH."
+)
+@click.option("--build-dir", type=_FOLDER, metavar="DIR", help="Keep trees here, not in the cache.")
+@click.option("--clean", is_flag=True, help="Start from scratch.")
+@click.option("--benchmark", is_flag=True, help="Run the recipe's benchmarks too.")
+@click.option("--dry-run", is_flag=True, help="Print the commands, and run none.")
+@click.option("--matrix", is_flag=True, help="Print the patchsets and refs to build, for CI.")
+@options.patchsets
+@options.upstream
+@options.offline
+@options.no_probes
+@options.as_json
+def command(
+    spec: str | None,
+    output: Path,
+    rocm: str | None,
+    gfx: str | None,
+    requirements: tuple[str, ...],
+    dry_run: bool,
+    matrix: bool,
+    patchsets: Path | None,
+    upstream: str | None,
+    no_probes: bool,
+    as_json: bool,
+    **how: Any,
+) -> None:
+    """Apply, build and check a patchset. --gfx none is a CPU build."""
+    from patchkit.build.options import BuildOptions
+    from patchkit.verbs.build import build_commands, build_patchset
+
+    target = options.read_target(rocm, gfx, requirements)
+    if matrix:
+        _print_matrix(spec, patchsets, target)
+        return
+    if not spec:
+        raise click.UsageError("Missing argument NAME[@REF]. `patchkit list` shows the names.")
+    patchset, ref = options.read_spec(spec, patchsets, upstream)
+    with showing_progress() as progress:
+        result = (build_commands if dry_run else build_patchset)(
+            patchset,
+            ref,
+            output=output,
+            target=target,
+            options=BuildOptions(probes=not no_probes, **how),
+            progress=progress,
+        )
+    if not isinstance(result, list):
+        (_print_as_json if as_json else _print_report)(result)
+    elif as_json:
+        print_json({"commands": result})
+    else:
+        click.echo(printable("\n".join(result)))
+
+
+def _print_matrix(spec: str | None, patchsets: Path | None, target: "Target") -> None:
+    from patchkit.patchset.catalog import find_patchsets
+    from patchkit.verbs.build import build_matrix
+
+    specs = [
+        options.read_spec(s, patchsets) for s in ([spec] if spec else find_patchsets(patchsets))
+    ]
+    entries = build_matrix([each for each in specs if spec or each[0].build], target)
+    rows = [
+        {"patchset": e.patchset, "ref": e.ref, "rocm": e.target.rocm, "gfx": ",".join(e.target.gfx)}
+        for e in entries
+    ]
+    # On one line, as a step's output in GitHub Actions must be.
+    click.echo(json.dumps({"include": rows}))
+
+
+def _print_as_json(built: "Built") -> None:
+    applied = built.applied
+    shape = target_json(
+        applied.patchset, applied.ref, applied.commit, map(step_json, applied.steps)
+    )
+    shape |= {
+        "path": str(applied.path),
+        "head": applied.head,
+        "artifacts": [
+            {"path": str(each.path), "sha256": each.sha256, "provenance": str(each.provenance)}
+            for each in built.artifacts
+        ],
+        "checks": list(map(asdict, built.checks)),
+        "rebuilt": built.rebuilt,
+        "seconds": round(built.seconds, 2),
+        "jobs": built.jobs,
+        "peak_memory": built.peak_memory,
+        "log": str(built.log),
+    }
+    print_json({"targets": [shape]})
+
+
+def _print_report(built: "Built") -> None:
+    from patchkit.build.memory import format_size
+
+    applied = built.applied
+    if built.checks:
+        rows = [(check.id, check.status.value, check.detail) for check in built.checks]
+        print_table(("CHECK", "RESULT", "DETAIL"), rows)
+    name = f"{applied.patchset}@{applied.ref} ({applied.head[:8]})"
+    minutes, seconds = divmod(round(built.seconds), 60)
+    time = f"{minutes} min {seconds} s" if minutes else f"{built.seconds:.1f} s"
+    if built.rebuilt:
+        memory = format_size(built.peak_memory)
+        click.echo(printable(f"Built {name} in {time}; peak memory {memory}, jobs {built.jobs}"))
+    else:
+        click.echo(printable(f"{name} is up to date ({time})"))
+    for artifact in built.artifacts:
+        click.echo(printable(str(artifact.path)))

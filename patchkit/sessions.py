@@ -1,0 +1,52 @@
+"""nox sessions that build patchsets. In a noxfile:
+
+from patchkit.sessions import add_build_sessions
+
+add_build_sessions()
+"""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import nox
+
+from patchkit.errors import InvalidInputError
+from patchkit.patchset.manifest import read_manifest
+from patchkit.patchset.model import MANIFEST
+
+_SECONDS_TO_END_A_BUILD = 60
+
+
+def add_build_sessions(patchsets: Path | str = "patchsets") -> None:
+    """Add a session `build(NAME@REF)` for each ref of each patchset with a recipe in that folder.
+
+    What follows `--` goes to `patchkit build`. Plain `nox` runs none of them.
+    """
+    folder = Path(patchsets).absolute()
+    specs = [nox.param(spec, id=spec) for spec in _specs(folder)]
+
+    # The build makes its own virtual environments.
+    @nox.session(venv_backend="none", default=False)
+    @nox.parametrize("spec", specs)
+    def build(session: nox.Session, spec: str | None = None) -> None:
+        """Apply, build and check. Flags follow --, such as: -- --gfx gfx906"""
+        if spec is None:
+            session.error(f"{folder} holds no patchset with a `build` recipe")
+        session.run(
+            *(sys.executable, "-m", "patchkit", "build", spec, "--patchsets", str(folder)),
+            *session.posargs,
+            interrupt_timeout=_SECONDS_TO_END_A_BUILD,
+        )
+
+
+def _specs(folder: Path) -> Iterator[str]:
+    for manifest in sorted(folder.glob(f"*/{MANIFEST}")):
+        name = manifest.parent.name
+        try:
+            patchset = read_manifest(manifest.parent)
+        except InvalidInputError:
+            yield name  # Its session shows the error, and the noxfile's others still work.
+            continue
+        if patchset.build:
+            yield from [f"{name}@{ref}" for ref in patchset.refs] or [name]

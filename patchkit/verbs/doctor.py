@@ -1,0 +1,148 @@
+"""`patchkit doctor`: whether this machine can build for AMD GPUs, and run the result."""
+
+import grp
+import os
+import re
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+
+from patchkit.build.devices import KFD, installed_gpus
+from patchkit.build.gpus import NO_GPU, known_gpus, processor, resolve_gfx
+from patchkit.build.launchers import CACHES
+from patchkit.build.memory import ROOT, choose_jobs, format_size, free_memory, usable_cores
+from patchkit.build.survey import Survey, ask, take_survey
+from patchkit.patchset.target import Target
+
+_OLDEST_GIT = (2, 32)
+_LARGE_JOB = 6 * 2**30
+"""What hipcc takes for one of PyTorch's kernels."""
+
+
+class Health(StrEnum):
+    OK = "ok"
+    WARNING = "warning"
+    """Some builds or checks are out of reach."""
+    PROBLEM = "problem"
+    """Something is broken."""
+
+
+@dataclass(frozen=True)
+class Examination:
+    subject: str
+    health: Health
+    detail: str
+    remedy: str | None = None
+
+
+def doctor(target: Target = Target(), *, root: Path = ROOT) -> tuple[Examination, ...]:
+    """Examine this machine. `target` asks about another ROCm release or other GPUs than its own.
+
+    `root` is where /dev, /proc and /sys are mounted.
+    """
+    asked = resolve_gfx(target.gfx)
+    machine = take_survey(["hipcc", *CACHES], [], sys.executable)
+    gpus = installed_gpus(root)
+    release = target.rocm or machine.toolchain.get("rocm")
+    return (
+        _git(),
+        *_hipcc(machine),
+        _rocm(machine, target.rocm),
+        _gpus(gpus),
+        _kfd(root / KFD),
+        *(
+            _support(gfx, release or target.release)
+            for gfx in dict.fromkeys(map(processor, asked or gpus))
+            if gfx != NO_GPU
+        ),
+        _memory(root),
+        _cache(machine),
+    )
+
+
+def _git() -> Examination:
+    remedy = "Install git {}.{} or later.".format(*_OLDEST_GIT)
+    if not (version := re.search(r"(\d+)\.(\d+)\S*", ask(["git", "--version"]))):
+        return Examination("git", Health.PROBLEM, "not on PATH", remedy)
+    if (int(version[1]), int(version[2])) < _OLDEST_GIT:
+        return Examination("git", Health.PROBLEM, f"{version[0]} is too old", remedy)
+    return Examination("git", Health.OK, version[0])
+
+
+def _hipcc(machine: Survey) -> Iterator[Examination]:
+    if "hipcc" not in machine.present:
+        remedy = "For GPU builds, install hipcc, set ROCM_PATH, or build with --container."
+        yield Examination("hipcc", Health.WARNING, "not found", remedy)
+        return
+    version = f"HIP {machine.toolchain.get('hip', 'of an unknown version')}"
+    if path := shutil.which("hipcc"):
+        yield Examination("hipcc", Health.OK, f"{path}, {version}")
+    else:
+        remedy = f"For builds by hand, add {machine.rocm_path}/bin to PATH."
+        yield Examination("hipcc", Health.WARNING, f"{version}, but not on PATH", remedy)
+    platform = ask(["hipconfig", "--platform"]) or "unknown"
+    if platform in ("amd", "hcc"):
+        yield Examination("platform", Health.OK, f"hipcc compiles for {platform}")
+    else:
+        remedy = "For builds by hand, set HIP_PLATFORM=amd, as `patchkit build` does."
+        yield Examination("platform", Health.WARNING, f"hipcc compiles for {platform}", remedy)
+
+
+def _rocm(machine: Survey, asked: str | None) -> Examination:
+    if not (installed := machine.toolchain.get("rocm")):
+        remedy = "Install ROCm, or set ROCM_PATH to where it is."
+        return Examination("ROCm", Health.WARNING, f"not found in {machine.rocm_path}", remedy)
+    detail = f"{installed} in {machine.rocm_path}"
+    if asked and asked.split(".")[:2] != installed.split(".")[:2]:
+        remedy = f"Pass --rocm {installed}, or build in a --container that has {asked}."
+        return Examination("ROCm", Health.WARNING, f"{detail}, not {asked}", remedy)
+    return Examination("ROCm", Health.OK, detail)
+
+
+def _gpus(gpus: tuple[str, ...]) -> Examination:
+    if gpus:
+        return Examination("GPUs", Health.OK, ", ".join(gpus))
+    remedy = "Builds need none: name the target with --gfx. Checks that need a GPU won't run."
+    return Examination("GPUs", Health.WARNING, "no AMD GPU found", remedy)
+
+
+def _kfd(device: Path) -> Examination:
+    if not device.exists():
+        remedy = "Load the amdgpu driver; give a container --device=/dev/kfd --device=/dev/dri."
+        return Examination("/dev/kfd", Health.WARNING, "missing", remedy)
+    if os.access(device, os.R_OK | os.W_OK):
+        return Examination("/dev/kfd", Health.OK, "readable and writable")
+    group = str(device.stat().st_gid)
+    with suppress(KeyError):
+        group = grp.getgrgid(int(group)).gr_name
+    remedy = f'Run `sudo usermod -aG {group} "$USER"`, then log in again.'
+    return Examination("/dev/kfd", Health.PROBLEM, f"only the group {group} may use it", remedy)
+
+
+def _support(gfx: str, rocm: str) -> Examination:
+    if gfx not in known_gpus():
+        return Examination(gfx, Health.WARNING, "newer than this patchkit", "Upgrade patchkit.")
+    if trouble := known_gpus()[gfx].trouble_with(rocm):
+        return Examination(gfx, Health.WARNING, *trouble)
+    return Examination(gfx, Health.OK, f"ROCm {rocm} supports it")
+
+
+def _memory(root: Path) -> Examination:
+    free = free_memory(root)
+    detail = f"{format_size(free)} free, {usable_cores(root)} cores"
+    if free < _LARGE_JOB:
+        remedy = f"One job of PyTorch's build takes {format_size(_LARGE_JOB)}: add memory or swap."
+        return Examination("memory", Health.WARNING, detail, remedy)
+    jobs = choose_jobs(_LARGE_JOB, root)
+    return Examination("memory", Health.OK, f"{detail}: --jobs {jobs} for a build like PyTorch's")
+
+
+def _cache(machine: Survey) -> Examination:
+    if found := [cache for cache in CACHES if cache in machine.present]:
+        return Examination("cache", Health.OK, found[0])
+    remedy = "Install ccache, so that builds of other refs reuse what was compiled."
+    return Examination("cache", Health.WARNING, "neither ccache nor sccache", remedy)

@@ -1,0 +1,82 @@
+"""`patchkit apply --replay`: the tree that an artifact was built from, out of its provenance."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from patchkit import __version__
+from patchkit.build.provenance import Provenance, patch_hashes, read_provenance
+from patchkit.git.run import redact
+from patchkit.patchset.catalog import load_patchset, with_upstream
+from patchkit.patchset.model import Patchset
+from patchkit.progress import SILENT, Progress
+from patchkit.verbs.apply import Applied, apply
+
+
+@dataclass(frozen=True)
+class Replayed:
+    applied: Applied
+    recorded_head: str
+    differences: tuple[str, ...]
+    """What is not as the record says. There may be some even if the same commit was reached."""
+
+
+def replay(
+    record: Path,
+    *,
+    patchsets: Path | None = None,
+    upstream: str | None = None,
+    into: Path | None = None,
+    offline: bool = False,
+    progress: Progress = SILENT,
+) -> Replayed:
+    """Apply today's patchset of the recorded name to the recorded commit, for its target."""
+    recorded = read_provenance(record)
+    patchset = load_patchset(recorded.patchset, patchsets, upstream=upstream)
+    if upstream is None and redact(patchset.upstream) != recorded.upstream:
+        patchset = _on_recorded_upstream(patchset, recorded, progress)
+    applied = apply(
+        patchset,
+        recorded.commit,
+        into=into,
+        target=recorded.target,
+        offline=offline,
+        probes=recorded.probes,
+        progress=progress,
+    )
+    differences = list(_differences(recorded, patchset, applied))
+    if applied.head != recorded.head and not differences:
+        differences = ["a hipify or run step, or a step's `why`, gave another commit"]
+    return Replayed(applied, recorded.head, tuple(differences))
+
+
+def _on_recorded_upstream(patchset: Patchset, recorded: Provenance, progress: Progress) -> Patchset:
+    """The build had --upstream. A path of the machine that it ran on may mean nothing here."""
+    if (path := Path(recorded.upstream)).is_absolute() and not path.exists():
+        return patchset
+    progress.note(f"Taking upstream from the record: {recorded.upstream}")
+    return with_upstream(patchset, recorded.upstream)
+
+
+def _differences(recorded: Provenance, patchset: Patchset, applied: Applied) -> Iterator[str]:
+    if recorded.patchkit != __version__:
+        yield f"patchkit was {recorded.patchkit}, and is {__version__}"
+    if recorded.commit != applied.commit:
+        yield f"upstream was {recorded.commit[:8]}, and is {applied.commit[:8]}"
+    before = {step.id: step for step in recorded.steps}
+    now = [step.id for step in patchset.steps]
+    yield from (f"the step {name} is gone" for name in before if name not in now)
+    for step, result in zip(patchset.steps, applied.steps, strict=True):
+        if step.id not in before:
+            yield f"the step {step.id} is new"
+            continue
+        if before[step.id].patches != patch_hashes(patchset, step):
+            yield f"the patch of {step.id} has changed"
+        if before[step.id].verdict != result.verdict:
+            yield f"{step.id} was {before[step.id].verdict}, and is {result.verdict}"
+    if [name for name in before if name in now] != [name for name in now if name in before]:
+        yield "the steps are in another order"
+    heads = {each.path: each.head for each in applied.submodules}
+    for each in recorded.submodules:
+        if heads.get(each.path) != each.head:
+            yield f"the submodule {each.path} is no longer at {each.head[:8]}"
