@@ -56,6 +56,16 @@ PYTORCH_1_13_1 = Source(
     "d0355588b8528566d477e6ebf1b4d9d036a6fd75711339f66b27472ce5879dc7",
     suite="bookworm",
 )
+KERAS_2_2_4 = Source(
+    "keras==2.2.4",
+    "Keras-2.2.4.tar.gz",
+    "90b610a3dbbf6d257b20a079eba3fdf2eed2158f64066a7c6f7227023fd60bc9",
+)
+PLAIDML_0_7_0 = Source(
+    "plaidml==0.7.0",
+    "plaidml-0.7.0-py2.py3-none-manylinux1_x86_64.whl",
+    "b847af3d3762bc714c1b63e96f8b662b76d8742f0c87716c79e11e5612d641f8",
+)
 
 
 def download(source: Source) -> Path:

@@ -5,7 +5,6 @@ upstream: https://github.com/pytorch/vision.git
 refs:
   master: main
   release/0.19: release/0.19
-  release/0.14: release/0.14
   2020-07-04: 5247f7b6a019290bd2a838dc0baa8acec5fe484a
 version: {file: version.txt}
 
@@ -14,8 +13,9 @@ steps:
     why: Debian and Ubuntu disable `libpng-config --libdir`
     patch:
       - libpng-config.patch
-      - libpng-config-2020-07-03.patch
       - libpng-config-2020-07-06.patch
+      - libpng-config-2020-07-03.patch
+      - libpng-config-2020-07-02.patch
     probe:
       run: ["{python}", "{patchset}/probes/libpng.py"]
       paths: [setup.py]
@@ -45,7 +45,11 @@ steps:
 
   - id: onnx-cast-long
     why: "`import torchvision` needs `_cast_Long`, which has left torch.onnx"
-    patch: [onnx-cast-long.patch, onnx-cast-long-2020.patch]
+    patch:
+      - onnx-cast-long.patch
+      - onnx-cast-long-2021.patch
+      - onnx-cast-long-2020.patch
+      - onnx-cast-long-2019.patch
     probe:
       run:
         - "{python}"

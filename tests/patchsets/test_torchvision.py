@@ -1,0 +1,95 @@
+"""The torchvision patchset on Debian's two releases, one with the libpng bug and one without."""
+
+import shutil
+import subprocess
+import sys
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from tests.repos import Repo
+from tests.sources import PYTORCH_1_13_1, TORCHVISION_0_14_1, TORCHVISION_0_21_0
+
+# The call that torchvision's setup.py makes in a ROCm build.
+BUILD_TIME_HIPIFY = """
+import os
+from hipify import hipify_python
+
+hipify_python.hipify(
+    project_directory=os.getcwd(),
+    output_directory=os.getcwd(),
+    includes="torchvision/csrc/ops/cuda/*",
+    is_pytorch_extension=True,
+)
+"""
+
+
+def apply(world, tarball):
+    return world.run("apply", "torchvision", "--upstream", tarball, "--json")
+
+
+def test_0_21_needs_the_libpng_fix_and_has_its_kernels_converted(world, archive, script):
+    assert apply(world, archive(TORCHVISION_0_21_0)).verdicts == {
+        "libpng-config": "needed",
+        "pkg-resources": "needed",
+        "onnx-cast-long": "fixed",
+        "hipify": "needed",
+    }
+    checkout = Repo("torchvision")
+    assert checkout.status == ""
+    assert script("torchvision/probes/libpng.py", cwd=checkout.path).returncode == 0
+    kernel = checkout.read("torchvision/csrc/ops/cuda/nms_kernel.cu")
+    assert "hipGetLastError" in kernel
+    assert "cudaGetLastError" not in kernel
+
+
+def test_0_14_needs_the_import_fixes_but_not_the_libpng_one(world, archive):
+    assert apply(world, archive(TORCHVISION_0_14_1)).verdicts == {
+        "libpng-config": "fixed",
+        "pkg-resources": "needed",
+        "onnx-cast-long": "needed",
+        "hipify": "needed",
+    }
+
+
+@pytest.mark.parametrize(
+    ("usage", "answers", "expected"),
+    [
+        ("--L_opts", "--L_opts) echo ;; --libdir) echo disabled; exit 1 ;;", ""),
+        ("--L_opts", "--L_opts) echo -L/opt/my png/lib ;;", "/opt/my png/lib"),
+        ("--libdir", "--libdir) echo /opt/png/lib ;;", "/opt/png/lib"),
+    ],
+    ids=["debian", "a-prefix-with-a-space", "no-L_opts"],
+)
+def test_the_patched_lookup_finds_libpng(shipped, usage, answers, expected):
+    patch = (shipped / "torchvision/libpng-config.patch").read_text()
+    first_hunk = patch.split("\n@@")[1].splitlines()
+    lookup = "\n".join(line[9:] for line in first_hunk if line.startswith("+"))
+    config = Path("libpng-config").absolute()
+    config.write_text(f"#!/bin/sh\ncase $1 in --help) echo {usage} ;; {answers} esac\n")
+    config.chmod(0o755)
+    names = {"subprocess": subprocess, "libpng_config": config}
+    exec(lookup, names)
+    assert names["library_dir"] == expected
+
+
+def test_pytorchs_hipify_makes_the_same_kernels_of_converted_sources(world, archive):
+    with tarfile.open(archive(PYTORCH_1_13_1)) as pytorch:
+        for member in pytorch:
+            if "/torch/utils/hipify/" in member.name and member.isfile():
+                content = pytorch.extractfile(member).read()
+                Repo("peer/hipify").write({Path(member.name).name: content})
+    apply(world, archive(TORCHVISION_0_14_1))
+
+    def kernels():
+        shutil.rmtree("build", ignore_errors=True)
+        shutil.copytree("torchvision/torchvision/csrc/ops", "build/torchvision/csrc/ops")
+        env = {"PYTHONPATH": str(Path("peer").absolute())}
+        subprocess.run([sys.executable, "-c", BUILD_TIME_HIPIFY], cwd="build", env=env, check=True)
+        return {file.name: file.read_text() for file in Path("build").rglob("ops/hip/*.hip")}
+
+    of_converted = kernels()
+    world.run("reset", "torchvision")
+    assert len(of_converted) == 6
+    assert of_converted == kernels()
