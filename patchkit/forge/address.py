@@ -1,0 +1,96 @@
+"""From the web address of an issue or pull request to its API, and the token meant for that."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from urllib.parse import quote
+
+import httpx
+
+from patchkit.forge.model import ForgeError
+
+_GITHUB_PATH = re.compile(r"/([\w.-]+/[\w.-]+)/(issues|pull)/([0-9]+)(?:[/.].*)?")
+_GITLAB_PATH = re.compile(
+    r"/([\w./+-]+?)(/-)?/(issues|work_items|merge_requests)/([0-9]+)(?:[/.].*)?"
+)
+
+
+@dataclass(frozen=True)
+class Api:
+    root: str
+    token_variable: str = ""
+    """The environment variable for this API's token; empty if none is meant for it."""
+    token: str = field(default="", repr=False)
+
+    def masked(self, text: str) -> str:
+        """`text` without the token. A very short one is a placeholder, and may occur by chance."""
+        return text.replace(self.token, "***") if len(self.token) >= 8 else text
+
+
+@dataclass(frozen=True)
+class Address:
+    is_gitlab: bool
+    api: Api
+    project: str
+    """The project's URL in the API."""
+    number: str
+    is_change: bool
+    """Whether the web address is that of a pull or merge request."""
+
+
+def origin(url: str | httpx.URL) -> str:
+    """The scheme, host and port of `url`. A token belongs to exactly one of these."""
+    parsed = httpx.URL(url)
+    return f"{parsed.scheme}://{parsed.netloc.decode()}"
+
+
+def address_of(url: str) -> Address:
+    try:
+        return _parse(httpx.URL(url))
+    except (httpx.InvalidURL, UnicodeError):
+        raise ForgeError("this URL, or a forge's URL in the environment, is not valid") from None
+
+
+def _parse(url: httpx.URL) -> Address:
+    site = origin(url)
+    if found := _GITLAB_PATH.fullmatch(url.path):
+        project, dash, kind, number = found.groups()
+        if dash or kind != "issues" or "gitlab" in url.host or site == _site("GITLAB_HOST"):
+            api = _gitlab_api(site)
+            project = f"{api.root}/projects/{quote(project, safe='')}"
+            return Address(True, api, project, number, kind == "merge_requests")
+    if found := _GITHUB_PATH.fullmatch(url.path):
+        project, kind, number = found.groups()
+        api = _github_api(url)
+        return Address(False, api, f"{api.root}/repos/{project}", number, kind == "pull")
+    raise ForgeError("not an issue or pull request of GitHub or GitLab")
+
+
+def _github_api(url: httpx.URL) -> Api:
+    default = os.environ.get("GITHUB_API_URL", "").strip().rstrip("/") or "https://api.github.com"
+    site = origin(url)
+    root = f"https://api.{url.host}" if url.host.endswith(".ghe.com") else f"{site}/api/v3"
+    if url.host in ("github.com", "www.github.com") or origin(root) == origin(default):
+        return _with_token(default, "GITHUB_TOKEN", "GH_TOKEN")
+    return _with_token(root, "GH_ENTERPRISE_TOKEN") if site == _site("GH_HOST") else Api(root)
+
+
+def _gitlab_api(site: str) -> Api:
+    root = f"{site}/api/v4"
+    is_own = site == (_site("GITLAB_HOST") or "https://gitlab.com")
+    return _with_token(root, "GITLAB_TOKEN") if is_own else Api(root)
+
+
+def _site(variable: str) -> str | None:
+    host = os.environ.get(variable, "").strip()
+    return origin(host if "://" in host else f"https://{host}") if host else None
+
+
+def _with_token(root: str, *variables: str) -> Api:
+    for variable in variables:
+        if token := os.environ.get(variable, "").strip():
+            # httpx would refuse such a header with a message that quotes it.
+            if not re.fullmatch(r"[!-~]+", token):
+                raise ForgeError(f"${variable} holds characters that no token has")
+            return Api(root, variable, token)
+    return Api(root, variables[0])

@@ -1,0 +1,159 @@
+"""Asking a forge's API: with ETags, across moves, within rate limits, and never for long."""
+
+import json
+import time
+from collections import Counter
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import dataclass
+from threading import Thread
+from typing import Any
+
+import httpx
+
+from patchkit import __version__
+from patchkit.cache import digest, recall, remember
+from patchkit.forge.address import Api, origin
+from patchkit.forge.model import ForgeError
+
+ANSWER_SECONDS = 10.0
+MAX_BYTES = 4 * 1024 * 1024
+MAX_REDIRECTS = 5
+_FAILURES_PER_HOST = 2
+_USUAL_PAUSE, _LONGEST_PAUSE = 60, 3600
+_MEANINGS = {401: "not signed in", 403: "forbidden", 404: "not found, or private", 410: "deleted"}
+
+
+@dataclass(frozen=True)
+class _Reply:
+    status: int
+    headers: httpx.Headers
+    body: bytes
+
+
+class Client:
+    """Asks one question at a time, as the forges want. It never waits for a limit to end."""
+
+    def __init__(self) -> None:
+        self._http: httpx.Client | None = None
+        self._failures: Counter[str] = Counter()
+        self._last_failure: dict[str, str] = {}
+
+    def close(self) -> None:
+        if self._http:
+            self._http.close()
+
+    def get(
+        self, api: Api, url: str, extract: Callable[[Any], Any], headers: Mapping[str, str] = {}
+    ) -> Any:
+        """What `extract` makes of the JSON at `url`. Only that is cached, beside the ETag."""
+        key = digest(__version__, url)
+        known = recall("forge", key)
+        if not (isinstance(known, dict) and known.keys() == {"etag", "value"}):
+            known = None
+        condition = {"If-None-Match": known["etag"]} if known else {}
+        reply = self._follow(api, url, {**headers, **condition})
+        if reply.status == httpx.codes.NOT_MODIFIED and known:
+            return known["value"]
+        if reply.status != httpx.codes.OK:
+            raise ForgeError(_refusal(api, reply.status), reply.status)
+        try:
+            value = extract(json.loads(api.masked(reply.body.decode())))
+        except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
+            raise ForgeError("the answer is not what the forge's API describes") from None
+        if (etag := reply.headers.get("ETag")) and etag.isascii():
+            remember("forge", key, {"etag": api.masked(etag), "value": value})
+        return value
+
+    def _follow(self, api: Api, url: str, headers: Mapping[str, str]) -> _Reply:
+        """Follows redirects by hand, so that only the token's own host is sent it."""
+        try:
+            for _ in range(MAX_REDIRECTS + 1):
+                is_home = api.token and origin(url) == origin(api.root)
+                signature = {"Authorization": f"Bearer {api.token}"} if is_home else {}
+                reply = self._ask(api, url, {**headers, **signature})
+                if reply.status not in (301, 302, 303, 307, 308) or "Location" not in reply.headers:
+                    return reply
+                url = str(httpx.URL(url).join(reply.headers["Location"]))
+        except (httpx.InvalidURL, ValueError):
+            raise ForgeError("it has moved to an address that is not valid") from None
+        raise ForgeError(f"more than {MAX_REDIRECTS} redirects")
+
+    def _ask(self, api: Api, url: str, headers: Mapping[str, str]) -> _Reply:
+        host = origin(url)
+        limit = digest("rate limit", host, "Authorization" in headers)
+        if isinstance(until := recall("forge", limit), float) and time.time() < until:
+            raise _rate_limited(api, until)
+        if self._failures[host] >= _FAILURES_PER_HOST:
+            raise ForgeError(self._last_failure[host])
+        try:
+            reply = self._within_deadline(url, headers)
+        except (httpx.HTTPError, OSError, ImportError) as error:
+            is_slow = isinstance(error, TimeoutError | httpx.TimeoutException)
+            cause = f"no answer in {ANSWER_SECONDS:g} s" if is_slow else str(error)
+            failure = f"{host}: {api.masked(cause)}"
+            self._failures[host] += 1
+            self._last_failure[host] = failure
+            raise ForgeError(failure) from None
+        if until := _end_of_pause(reply):
+            remember("forge", limit, until)
+            if reply.status in (403, 429):
+                raise _rate_limited(api, until)
+        return reply
+
+    def _within_deadline(self, url: str, headers: Mapping[str, str]) -> _Reply:
+        """httpx limits each read, but neither a name lookup nor an answer that trickles in."""
+        agent = {"User-Agent": f"patchkit/{__version__}"}
+        http = self._http = self._http or httpx.Client(timeout=ANSWER_SECONDS, headers=agent)
+        outcome: Future[_Reply] = Future()
+
+        def fetch() -> None:
+            try:
+                outcome.set_result(_read(http, url, headers))
+            except Exception as error:
+                outcome.set_exception(error)
+
+        Thread(target=fetch, daemon=True).start()
+        return outcome.result(ANSWER_SECONDS)
+
+
+def _read(http: httpx.Client, url: str, headers: Mapping[str, str]) -> _Reply:
+    body = bytearray()
+    with http.stream("GET", url, headers=headers) as response:
+        for chunk in response.iter_bytes():
+            body += chunk
+            if len(body) > MAX_BYTES:
+                raise ForgeError(f"the answer is larger than the limit of {MAX_BYTES // 2**20} MiB")
+    return _Reply(response.status_code, response.headers, bytes(body))
+
+
+def _end_of_pause(reply: _Reply) -> float | None:
+    """When the host may be asked again, if the reply says to wait."""
+    now, headers = time.time(), reply.headers
+    is_refusal = reply.status in (403, 429)
+    prefix = "X-RateLimit" if "X-RateLimit-Remaining" in headers else "RateLimit"
+    is_used_up = headers.get(f"{prefix}-Remaining") == "0"
+    is_told = is_refusal and ("Retry-After" in headers or b"rate limit" in reply.body.lower())
+    if not (is_used_up or is_told or reply.status == 429):
+        return None
+    pause: float = _USUAL_PAUSE
+    with suppress(KeyError, ValueError, OverflowError):
+        if "Retry-After" in headers:
+            pause = int(headers["Retry-After"])
+        elif is_used_up:
+            pause = int(headers[f"{prefix}-Reset"]) - now
+    return now + min(max(pause, 0), _LONGEST_PAUSE)
+
+
+def _rate_limited(api: Api, until: float) -> ForgeError:
+    reason = f"rate limit reached until {time.strftime('%H:%M', time.gmtime(until))} UTC"
+    if api.token_variable and not api.token:
+        reason += f"; a token in ${api.token_variable} raises the limit"
+    return ForgeError(reason)
+
+
+def _refusal(api: Api, status: int) -> str:
+    if status == httpx.codes.UNAUTHORIZED and api.token:
+        return f"the token in ${api.token_variable} was refused (HTTP 401)"
+    return f"{_MEANINGS.get(status, 'the forge failed')} (HTTP {status})"

@@ -1,0 +1,35 @@
+"""The state of an issue or merge request on GitLab."""
+
+from typing import Any
+
+from patchkit.forge.address import Address
+from patchkit.forge.client import Client
+from patchkit.forge.model import State, Ticket, commit_id
+
+_STATES = {
+    "opened": State.OPEN,
+    "locked": State.OPEN,  # While it is being merged.
+    "closed": State.CLOSED,
+    "merged": State.MERGED,
+}
+
+
+def ask_gitlab(client: Client, address: Address) -> Ticket:
+    kind = "merge_requests" if address.is_change else "issues"
+    found = client.get(address.api, f"{address.project}/{kind}/{address.number}", _essentials)
+    # The old issue is closed, and only administrators can look up the new one by its id.
+    if found["has_moved"]:
+        return Ticket(State.UNKNOWN, found["title"], reason="it has moved: track its new URL")
+    state = State(found["state"])
+    return Ticket(state, found["title"], found["commit"] if state is State.MERGED else None)
+
+
+def _essentials(body: Any) -> dict[str, Any]:
+    # A fast-forward makes no merge commit: the squashed commit, or else the head, lands as it is.
+    landed = body.get("merge_commit_sha") or body.get("squash_commit_sha") or body.get("sha")
+    return {
+        "state": _STATES[body["state"]],
+        "title": str(body.get("title") or ""),
+        "commit": commit_id(landed),
+        "has_moved": body.get("moved_to_id") is not None,
+    }

@@ -1,0 +1,39 @@
+"""What a forge says of an issue or a pull request."""
+
+import re
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class State(StrEnum):
+    OPEN = "open"
+    CLOSED = "closed"
+    MERGED = "merged"
+    UNKNOWN = "unknown"
+
+
+@dataclass(frozen=True)
+class Ticket:
+    """An issue, a pull request or a merge request."""
+
+    state: State
+    title: str = ""
+    commit: str | None = None
+    """For one that was merged, the commit that it became."""
+    reason: str = ""
+    """Why the forge gave no answer, so that the state is unknown or comes from the cache."""
+    age: int | None = None
+    """For a state from the cache, its age in seconds."""
+
+
+class ForgeError(Exception):
+    """A forge gave no answer. The message is fit to show, and holds no token."""
+
+    def __init__(self, reason: str, status: int | None = None) -> None:
+        super().__init__(reason)
+        self.status = status
+
+
+def commit_id(value: object) -> str | None:
+    """`value` if it is a full commit id. Nothing else from a forge may reach git."""
+    return value if isinstance(value, str) and re.fullmatch(r"[0-9a-f]{40}", value) else None

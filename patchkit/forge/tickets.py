@@ -1,0 +1,47 @@
+"""The state of each tracked URL: the forge's word, else the cache's with its age, else unknown."""
+
+import time
+from collections.abc import Collection
+from contextlib import closing
+
+from patchkit.cache import digest, recall, remember
+from patchkit.forge.address import address_of
+from patchkit.forge.client import Client
+from patchkit.forge.github import ask_github
+from patchkit.forge.gitlab import ask_gitlab
+from patchkit.forge.model import ForgeError, State, Ticket, commit_id
+from patchkit.progress import SILENT, Progress
+
+
+def look_up(
+    urls: Collection[str], *, offline: bool = False, progress: Progress = SILENT
+) -> dict[str, Ticket]:
+    """A ticket for each of `urls`. No failure of a forge is raised."""
+    tickets: dict[str, Ticket] = {}
+    with closing(Client()) as client, progress.task("Asking about tracked issues") as report:
+        for url in dict.fromkeys(urls):
+            report(len(tickets), len(urls))
+            tickets[url] = _look_up(client, url, offline)
+    return tickets
+
+
+def _look_up(client: Client, url: str, offline: bool) -> Ticket:
+    key = digest("ticket", url)
+    try:
+        address = address_of(url)
+        if offline:
+            return _cached(key, "offline")
+        ticket = (ask_gitlab if address.is_gitlab else ask_github)(client, address)
+    except ForgeError as error:
+        return _cached(key, str(error))
+    remember("forge", key, [ticket.state, ticket.title, ticket.commit, time.time()])
+    return ticket
+
+
+def _cached(key: str, reason: str) -> Ticket:
+    try:
+        state, title, commit, asked_at = recall("forge", key)
+        age = max(int(time.time() - asked_at), 0)
+        return Ticket(State(state), str(title), commit_id(commit), reason, age)
+    except (TypeError, ValueError):
+        return Ticket(State.UNKNOWN, reason=reason)
