@@ -52,3 +52,10 @@ def covering_retirement(step: Step, tree: Tree) -> Retirement | None:
             if store.is_ancestor(retirement.since, commit) and not has_ended:
                 return retirement
     return None
+
+
+def full_id(commit: str, tree: Tree) -> str:
+    """A manifest may abbreviate a commit id; results never do."""
+    if len(commit) == len(tree.commit):
+        return commit
+    return tree.store.git.maybe("rev-parse", "--verify", "-q", f"{commit}^{{commit}}") or commit

@@ -3,15 +3,14 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
-from fnmatch import fnmatchcase
 
 from patchkit.cache import digest, recall, remember
-from patchkit.git.objects import Entry
 from patchkit.git.scratch import ScratchCopy
 from patchkit.git.tree import Tree
 from patchkit.patchset.fingerprint import scripts_digest
 from patchkit.patchset.model import Patchset, Probe
 from patchkit.verdict.command import expand, run_command
+from patchkit.verdict.paths import Paths
 
 
 class Bug(StrEnum):
@@ -33,14 +32,13 @@ class Answer:
 
 def ask(patchset: Patchset, probe: Probe, tree: Tree, also: Iterable[str] = ()) -> Answer:
     """What `probe` says of `tree`. `also` are paths beyond its own that may change the answer."""
-    command = expand(probe.run, patchset.folder)
-    content = _content(tree, [*probe.paths, *also]) if probe.paths else tree.root
-    key = digest(command, scripts_digest(patchset, probe.run), content)
-    if (known := recall("probes", key)) in list(Bug):
-        return Answer(Bug(known))
+    key = _key(patchset, probe, tree, also)
+    if known := recall_bug("probes", key):
+        return Answer(known)
 
     with tree.store.progress.task("Running a probe"):
         top = ScratchCopy(tree).folder
+        command = expand(probe.run, patchset.folder)
         outcome = run_command(command, top, top=top, timeout=probe.timeout)
     bug = None if outcome.code is None else _BY_EXIT_CODE.get(outcome.code)
     if bug:
@@ -48,11 +46,20 @@ def ask(patchset: Patchset, probe: Probe, tree: Tree, also: Iterable[str] = ()) 
     return Answer(bug, outcome.ending, outcome.last_lines)
 
 
-def _content(tree: Tree, paths: Iterable[str]) -> list[tuple[str, Entry | None]]:
-    found: dict[str, Entry | None] = {}
-    for path in paths:
-        if set(path) & set("*?["):
-            pattern = path.replace("**/", "*")
-            found |= {name: e for name, e in tree.files().items() if fnmatchcase(name, pattern)}
-        found[path] = tree.entry(path)
-    return sorted(found.items())
+def last_answer(patchset: Patchset, probe: Probe, tree: Tree) -> Bug | None:
+    """What `probe` said of `tree`, without running it."""
+    return recall_bug("probes", _key(patchset, probe, tree))
+
+
+def recall_bug(kind: str, key: str) -> Bug | None:
+    known = recall(kind, key)
+    return Bug(known) if known in list(Bug) else None
+
+
+def probe_digest(patchset: Patchset, probe: Probe) -> str:
+    return digest(expand(probe.run, patchset.folder), scripts_digest(patchset, probe.run))
+
+
+def _key(patchset: Patchset, probe: Probe, tree: Tree, also: Iterable[str] = ()) -> str:
+    paths = Paths((*probe.paths, *also) if probe.paths else ())
+    return digest(probe_digest(patchset, probe), paths.content(tree))

@@ -1,0 +1,71 @@
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from patchkit.cli import options
+from patchkit.cli.output import print_json, print_table, printable, showing_progress
+
+if TYPE_CHECKING:
+    from patchkit.verbs.history import History
+
+
+@click.command("history")
+@options.spec
+@click.option("--step", required=True, metavar="ID", help="The step whose bug to follow.")
+@click.option("--since", metavar="REV", help="Start after this revision. Default: at the root.")
+@options.patchsets
+@options.upstream
+@options.rocm
+@options.gfx
+@options.requirements
+@options.offline
+@options.no_probes
+@options.as_json
+def command(
+    spec: str,
+    step: str,
+    since: str | None,
+    patchsets: Path | None,
+    upstream: str | None,
+    rocm: str | None,
+    gfx: str | None,
+    requirements: tuple[str, ...],
+    offline: bool,
+    no_probes: bool,
+    as_json: bool,
+) -> None:
+    """Show where a step's bug came and went upstream."""
+    from patchkit.errors import abridged
+    from patchkit.verbs.history import history
+
+    patchset, ref = options.read_spec(spec, patchsets, upstream)
+    with showing_progress() as progress:
+        found = history(
+            patchset,
+            step,
+            ref,
+            since=since,
+            target=options.read_target(rocm, gfx, requirements),
+            offline=offline,
+            probes=not no_probes,
+            progress=progress,
+        )
+    if as_json:
+        print_json({"changes": [{"commit": c.commit, "bug": c.bug} for c in found.changes]})
+    else:
+        show(found)
+    if found.failures:
+        warning = ["warning: these commits count as untestable:", *abridged(found.failures, 5)]
+        click.echo(printable("\n  ".join(warning)), err=True)
+
+
+def show(found: "History") -> None:
+    judge = "its probe" if found.by_probe else "its patch's content"
+    click.echo(printable(f"{found.step} on {found.patchset}@{found.ref}, by {judge}"))
+    if found.before:
+        lasting = "at the start" if found.changes else "throughout"
+        click.echo(f"The bug is {found.before.bug} {lasting}.")
+    if found.changes:
+        rows = [(c.commit[:8], str(c.date), c.bug, c.subject) for c in found.changes]
+        print_table(("COMMIT", "DATE", "BUG", "SUBJECT"), rows)

@@ -1,0 +1,172 @@
+"""Following one step's bug along upstream's first parents."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from patchkit import __version__
+from patchkit.cache import digest, remember
+from patchkit.errors import InvalidInputError, PatchkitError
+from patchkit.git import sharing
+from patchkit.git.mirror import UnreachableError
+from patchkit.git.tree import Tree
+from patchkit.patchset.fingerprint import patchset_digest
+from patchkit.patchset.model import Patches, Patchset, Step
+from patchkit.patchset.target import Target
+from patchkit.stack.steps import stack_steps
+from patchkit.verdict.content import judge_content
+from patchkit.verdict.history import with_later_names
+from patchkit.verdict.model import Verdict
+from patchkit.verdict.paths import Paths
+from patchkit.verdict.probe import Bug, ask, recall_bug
+
+BATCH = 32
+"""How many commits have their files fetched in one request."""
+
+_BY_VERDICT = {
+    Verdict.NEEDED: Bug.PRESENT,
+    Verdict.CARRIED: Bug.PRESENT,
+    Verdict.MERGED: Bug.ABSENT,
+}
+
+
+@dataclass(frozen=True)
+class Sighting:
+    commit: str
+    bug: Bug
+    failure: str = ""
+    """What went wrong, if that is why the commit is untestable."""
+
+
+class Trail:
+    """Looks at a commit as `apply` would: after the earlier steps that touch the same files."""
+
+    def __init__(
+        self, patchset: Patchset, step: Step, tip: Tree, target: Target, *, probes: bool
+    ) -> None:
+        self.probe = step.probe if probes else None
+        if not self.probe and not isinstance(step.action, Patches):
+            raise InvalidInputError(
+                f"step {step.id} is generated, so only a probe can tell where it is needed",
+                hint="Leave out --no-probes." if step.probe else "Give it a `probe`.",
+            )
+        self._step, self._tip, self._target = step, tip, target
+        own = Paths(self.probe.paths if self.probe else tuple(with_later_names(_files(step), tip)))
+        earlier, paths = _groundwork(patchset, step, own, tip, target)
+        self._groundwork = replace(patchset, steps=earlier)
+        self._paths, self._watched = paths, paths.up_to_pins(tip)
+        whole = replace(patchset, steps=(*earlier, replace(step, retired=())))
+        self._identity = digest(patchset_digest(whole), target, probes, __version__, sys.executable)
+        self._unobtainable: set[str] = set()
+
+    def commits(self, *revisions: str, most: int = -1) -> list[str]:
+        """The commits at which the answer can change, newest first."""
+        return self._watched.changing_commits(self._tip, *revisions, most=most)
+
+    def forward(self, commits: Sequence[str]) -> Iterator[Sighting]:
+        """A sighting at each of `commits`, which are given oldest first."""
+        with self._tip.store.progress.task(f"Following {self._step.id}") as report:
+            may_be_merged = True
+            for done, commit in enumerate(commits):
+                report(done, len(commits))
+                if done % BATCH == 0:
+                    self._fetch(commits[done : done + BATCH])
+                sighting = self._look(commit, search=may_be_merged)
+                may_be_merged = sighting.bug is Bug.ABSENT
+                yield sighting
+
+    def backward(self) -> Iterator[Sighting]:
+        """Sightings from the tip back, made only as they are asked for."""
+        starts: Sequence[str] = [self._tip.commit]
+        with self._tip.store.progress.task(f"Following {self._step.id} back"):
+            while starts and (batch := self.commits(starts[0], most=BATCH)):
+                self._fetch(batch)
+                yield from (self._look(commit, search=True) for commit in batch)
+                starts = self.parents(batch[-1])
+
+    def parents(self, commit: str) -> list[str]:
+        """None where history starts, be it at a root or where a shallow clone is cut off."""
+        return self._tip.store.git.text("rev-parse", f"{commit}^@").split()
+
+    def _look(self, commit: str, *, search: bool) -> Sighting:
+        key = self._key(commit)
+        known = recall_bug("history", key)
+        # Without a search, a patch that upstream took and then edited looks like a conflict.
+        if known and not (search and known is Bug.UNTESTABLE and not self.probe):
+            return Sighting(commit, known)
+        try:
+            sighting = self._examine(commit, search)
+        except UnreachableError:
+            raise
+        except PatchkitError as error:
+            return Sighting(commit, Bug.UNTESTABLE, error.message)
+        if not sighting.failure:
+            remember("history", key, sighting.bug)
+        return sighting
+
+    def _examine(self, commit: str, search: bool) -> Sighting:
+        tree = self._without_unobtainable(self._tip.at(commit))
+        for layer in stack_steps(self._groundwork, tree, self._target, probes=False):
+            tree = layer.after
+        if self.probe:
+            answer = ask(self._groundwork, self.probe, tree)
+            if answer.bug:
+                return Sighting(commit, answer.bug)
+            said = "".join(f": {line}" for line in answer.last_lines[-1:])
+            return Sighting(commit, Bug.UNTESTABLE, f"the probe broke: it {answer.ending}{said}")
+        patches = self._step.action
+        assert isinstance(patches, Patches)
+        judged = judge_content(self._step, patches, tree, bug_is_present=False, search=search)
+        return Sighting(commit, _BY_VERDICT.get(judged.verdict, Bug.UNTESTABLE))
+
+    def _key(self, commit: str) -> str:
+        return digest(self._identity, self._watched.content(self._tip.at(commit)))
+
+    def _fetch(self, commits: Sequence[str]) -> None:
+        """Get in one request what looking at `commits` will read."""
+        new = [each for each in commits if not recall_bug("history", self._key(each))]
+        trees = [self._tip.at(commit) for commit in new]
+        if not trees:
+            return
+        if self.probe:
+            wanted = sharing.missing_objects(self._tip.store.git, [tree.root for tree in trees])
+            self._unobtainable.update(self._tip.fetch(wanted))
+        else:
+            entries = (entry for tree in trees for _, entry in self._watched.content(tree))
+            self._tip.fetch({entry.id for entry in entries if entry and entry.is_blob})
+
+    def _without_unobtainable(self, tree: Tree) -> Tree:
+        """A file that a partial upstream lacks is left out, unless it decides the answer."""
+        if not self._unobtainable:
+            return tree
+        lacking = (path for path, entry in tree.listing.items() if entry.id in self._unobtainable)
+        spared = dict.fromkeys(path for path in lacking if not self._paths.covers(path))
+        return tree.commit_changes(spared, "Leave out what upstream lacks")
+
+
+def _files(step: Step) -> list[str]:
+    forms = step.action.forms if isinstance(step.action, Patches) else ()
+    return [path for form in forms for path in form.within(step.folder).paths]
+
+
+def _groundwork(
+    patchset: Patchset, step: Step, paths: Paths, tip: Tree, target: Target
+) -> tuple[tuple[Step, ...], Paths]:
+    """The earlier steps that can change `paths`, and those paths with all that the steps read."""
+    earlier = [replace(each, retired=()) for each in patchset.steps[: patchset.steps.index(step)]]
+    touched = {each.id: _files(each) for each in earlier}
+    if generated := [n for n, each in enumerate(earlier) if not isinstance(each.action, Patches)]:
+        trial = replace(patchset, steps=tuple(earlier[: generated[-1] + 1]))
+        for layer in stack_steps(trial, tip, target, probes=False):
+            touched[layer.step.id] += layer.judgement.changes
+    kept: list[Step] = []
+    for each in reversed(earlier):
+        shared = [path for path in touched[each.id] if paths.covers(path)]
+        if not shared:
+            continue
+        kept.insert(0, each)
+        if isinstance(each.action, Patches) and not paths.is_everything:
+            paths = Paths((*paths.names, *touched[each.id]))
+        elif not all(map(tip.entry, shared)):
+            paths = Paths()  # It makes these files, and nothing tells from which.
+    return tuple(kept), paths

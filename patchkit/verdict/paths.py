@@ -1,0 +1,81 @@
+"""The part of a tree that decides an answer: what it holds, and which commits change it."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from patchkit.git.objects import FOLDER, SUBMODULE, Entry
+from patchkit.git.tree import Tree, join
+
+_WILDCARD = re.compile(r"[*?\[]")
+
+
+@dataclass(frozen=True)
+class Paths:
+    """Files, folders and globs, in which `*` crosses folders. None at all means the whole tree."""
+
+    names: tuple[str, ...] = ()
+
+    @property
+    def is_everything(self) -> bool:
+        return not self.names or "" in self.names
+
+    def covers(self, path: str) -> bool:
+        return self.is_everything or any(_matches(name, path) for name in self.names)
+
+    def content(self, tree: Tree) -> list[tuple[str, Entry | None]]:
+        """Equal for two trees only if they agree in these paths."""
+        if self.is_everything:
+            return [("", Entry(FOLDER, tree.root))]
+        found = {name: tree.entry(name) for name in self.names}
+        for glob in filter(_WILDCARD.search, self.names):
+            found |= _expand(glob, tree)
+        return sorted(found.items())
+
+    def up_to_pins(self, tree: Tree) -> "Paths":
+        """The same as the top repository sees them: what lies in a submodule changes by its pin."""
+        pins = [path for path, entry in tree.listing.items() if entry.mode == SUBMODULE]
+        names = [
+            next((pin for pin in pins if name.startswith(f"{pin}/")), name) for name in self.names
+        ]
+        for glob in filter(_WILDCARD.search, self.names):
+            names += [pin for pin in pins if pin.startswith(_fixed_start(glob))]
+        return Paths(tuple(dict.fromkeys(names)))
+
+    def changing_commits(self, tree: Tree, *revisions: str, most: int = -1) -> list[str]:
+        """The commits along first parents that change these paths, newest first."""
+        globs = [] if self.is_everything else [g for name in self.names for g in _globs(name)]
+        options = ("--first-parent", f"--max-count={most}")
+        pathspecs = (f":(top){glob}" for glob in globs)
+        return tree.store.git.text("rev-list", *options, *revisions, "--", *pathspecs).split()
+
+
+def _globs(name: str) -> list[str]:
+    if not _WILDCARD.search(name):
+        return [name]
+    glob = name.replace("**/", "*")
+    return [glob, f"{glob}/*"]
+
+
+def _matches(name: str, path: str) -> bool:
+    is_inside = f"{path}/".startswith(f"{name}/")
+    return is_inside or any(fnmatchcase(path, glob) for glob in _globs(name))
+
+
+def _fixed_start(glob: str) -> str:
+    return _WILDCARD.split(glob, maxsplit=1)[0]
+
+
+def _expand(glob: str, tree: Tree) -> Iterator[tuple[str, Entry]]:
+    """The files that `glob` matches, and the pins of the submodules that it may reach into."""
+    start = _fixed_start(glob)
+    folder = start.rpartition("/")[0]
+    top = tree.entry(folder)
+    if top and top.mode == SUBMODULE:
+        yield folder, top
+    elif top and top.mode == FOLDER:
+        for name, entry in tree.store.list_tree(top.id).items():
+            path = join(folder, name)
+            if path.startswith(start) and (entry.mode == SUBMODULE or _matches(glob, path)):
+                yield path, entry
