@@ -25,11 +25,13 @@ def add_build_sessions(patchsets: Path | str = "patchsets") -> None:
     """
     folder = Path(patchsets).absolute()
     specs = [nox.param(spec, id=spec) for spec in _specs(folder)]
+    # With no parameters nox would skip the session, and exit 0.
+    specs = specs or [nox.param(None, id="nothing")]
 
     # The build makes its own virtual environments.
     @nox.session(venv_backend="none", default=False)
     @nox.parametrize("spec", specs)
-    def build(session: nox.Session, spec: str | None = None) -> None:
+    def build(session: nox.Session, spec: str | None) -> None:
         """Apply, build and check. Flags follow --, such as: -- --gfx gfx906"""
         if spec is None:
             session.error(f"{folder} holds no patchset with a `build` recipe")

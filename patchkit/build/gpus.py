@@ -107,6 +107,7 @@ def _by_key() -> dict[str, tuple[str, str]]:
 
 def _suggest(key: str) -> str:
     meant = [gpu.gfx for gpu in known_gpus().values() if key in gpu.mistyped]
+    meant += [gfx for gfx in known_gpus() if sorted(gfx) in (sorted(key), sorted(f"gfx{key}"))]
     close = get_close_matches(key, list(_by_key()), n=3, cutoff=0.6)
     offers = [_described(*_by_key()[each]) for each in dict.fromkeys(meant + close)][:3]
     if not offers:

@@ -25,6 +25,7 @@ from patchkit.build.requirements import (
 )
 from patchkit.build.runner import Runner
 from patchkit.errors import InvalidInputError
+from patchkit.git.checkout import UnsavedWorkError
 from patchkit.git.run import redact
 from patchkit.patchset.model import Patchset
 from patchkit.patchset.target import Target
@@ -80,17 +81,9 @@ def build_patchset(
         plan = machines.fitted(plan, machine)
         for warning in machines.warnings(plan, machine):
             progress.note(f"warning: {warning}")
-        applied = apply(
-            patchset,
-            ref,
-            into=workspace.tree,
-            target=plan.target,
-            offline=options.offline,
-            probes=options.probes,
-            progress=progress,
-        )
         if options.clean:
             workspace.clean(progress)
+        applied = _apply(plan, ref, progress)
 
         builder = Builder(plan, machine, Runner(workspace.log, container, progress), progress)
         try:
@@ -198,6 +191,23 @@ def _against(
         progress.note(f"Building against {wheel}")
         target = replace(target, requirements=(*target.requirements, str(wheel)))
     return target
+
+
+def _apply(plan: Plan, ref: str | None, progress: Progress) -> Applied:
+    try:
+        return apply(
+            plan.patchset,
+            ref,
+            into=plan.workspace.tree,
+            target=plan.target,
+            offline=plan.options.offline,
+            probes=plan.options.probes,
+            progress=progress,
+        )
+    except UnsavedWorkError as error:
+        if error.hint and "--into" in error.hint:  # Not a flag of this command.
+            error.hint = "Move or delete them, or build with --clean."
+        raise
 
 
 def _hint_about_step(error: BuildError, applied: Applied) -> str | None:

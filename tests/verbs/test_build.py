@@ -98,6 +98,15 @@ def test_a_build_that_rewrites_tracked_files_can_be_repeated(world):
     assert "+x" in tree.git("stash", "show", "-p")
 
 
+def test_clean_clears_an_output_that_upstream_has_begun_to_track(world):
+    upstream = plain_project(world)
+    build(world, "proj")
+    upstream.commit({"out.txt": "tracked now"})
+
+    assert "build with --clean" in world.run("build", "proj", code=1).err
+    assert build(world, "proj", "--clean")["rebuilt"]
+
+
 def test_edits_made_between_builds_are_kept(world):
     plain_project(world)
     tree = Repo(build(world, "proj")["path"])
@@ -136,7 +145,9 @@ def test_a_wheel_is_checked_as_installed_and_pins_the_wheel_it_was_built_against
     [base] = build(world, "base", "--gfx", "none")["artifacts"]
     report = build(world, "top", "--gfx", "none")
 
-    assert statuses(report) == dict.fromkeys(["code-objects", "install", "import", "smoke"], "passed")
+    assert statuses(report) == dict.fromkeys(
+        ["code-objects", "install", "import", "smoke"], "passed"
+    )
     assert report["steps"][0]["verdict"] == "needed"
     [top] = report["artifacts"]
     metadata = zipfile.ZipFile(top["path"]).read("top-1.0.dist-info/METADATA")

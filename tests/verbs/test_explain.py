@@ -1,0 +1,140 @@
+import gzip
+import io
+import lzma
+import subprocess
+import tracemalloc
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from patchkit.build import logs
+from patchkit.verbs.explain import explain
+from tests.build.projects import KERNEL, need
+
+NOISE = """\
+-- Looking for error.h - not found
+-- Performing Test HAS_WERROR - Failed
+fatal: not a git repository (or any of the parent directories): .git
+g++ -Werror=format -c error.cpp -L--libdir option is disabled in Debian/Ubuntu
+a.cpp:3:1: warning: unused variable 'error: x' [-Wunused]
+    3 |   puts("fatal error: caf\u00e9");
+setup.py:9: UserWarning: Error: no ninja
+FileNotFoundError: [Errno 2] No such file or directory: '/sys/class/kfd/kfd/topology/nodes/'
+make: [Makefile:3: clean] Error 1 (ignored)
+FAILED: a.o
+"""
+ERROR = "a.cpp:1:10: fatal error: Python.h: No such file or directory"
+AFTERMATH = "b.cpp:1:1: error: hip/hip_runtime.h: No such file\nninja: build stopped: failed.\n"
+LOG = f"{NOISE}{ERROR}\n{AFTERMATH}"
+
+
+def explained(data):
+    return explain(io.BytesIO(data if isinstance(data, bytes) else data.encode()))
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        LOG.encode(),
+        LOG.replace("\n", "\r\n").encode("utf-8-sig"),
+        LOG.replace("\n", "\r").encode("latin-1"),
+        LOG.encode("utf-16"),
+        LOG.replace("fatal error:", "\x1b[01;31m\x1b[Kfatal error:\x1b[m").encode(),
+        "".join(f"2024-01-02T03:04:05.678Z {line}\n" for line in LOG.splitlines()).encode(),
+        gzip.compress(LOG.encode()),
+        lzma.compress(LOG.encode()),
+    ],
+    ids=["plain", "windows", "latin-1", "utf-16", "colours", "stamps", "gzip", "xz"],
+)
+def test_the_first_real_error_is_found_however_the_log_was_saved(data):
+    found = explained(data)
+    assert (found.error.line, found.error.text, found.fix.id) == (11, ERROR, "python-headers")
+
+
+@given(st.integers(1, 300), st.sampled_from(["\n", "\r\n"]))
+def test_the_answer_does_not_depend_on_where_blocks_end(monkeypatch, size, line_end):
+    monkeypatch.setattr(logs, "_BLOCK_BYTES", 120 + size)
+    text = f"error: survived\n{logs.COMMAND_SUCCEEDED}\n{LOG}".replace("\n", line_end)
+    error = logs.read_log(io.BytesIO(text.encode())).error
+    assert (error.line, error.text) == (13, ERROR)
+
+
+@pytest.mark.parametrize(
+    ("line", "fix"),
+    [
+        ("c++: fatal error: Killed signal terminated program cc1plus", "out-of-memory"),
+        ("build.sh: line 3:  4711 Killed   hipcc -c a.hip", "out-of-memory"),
+        ("make[2]: *** [a.o] Error 137", "out-of-memory"),
+        ("/usr/bin/ld: final link failed: No space left on device", "disk-full"),
+        ("/usr/bin/ld: cannot find -lrocblas: No such file or directory", "rocm-library"),
+        ("RuntimeError: Couldn't load custom C++ ops. This can happen", "another-torch"),
+        ('"hipErrorNoBinaryForGpu: Unable to find code object for all devices!"', "no-code-object"),
+        ("nvcc fatal   : Unknown option '--offload-arch=gfx906'", "nvidia-platform"),
+        ("sh: 1: cmake: not found", "missing-program"),
+        ("CMake Error at a.cmake:9 (message):\n  Did you run 'git submodule update'?", "submodule"),
+        ("ImportError: cannot import name '_cast_Long' from 'torch.onnx'", "onnx-cast-long"),
+    ],
+)
+def test_a_known_failure_is_named(line, fix):
+    assert explained(f"{NOISE}{line}\nninja: build stopped.\n").fix.id == fix
+
+
+@pytest.mark.parametrize(
+    ("command", "source", "fix"),
+    [
+        ("g++ a.cpp -L--libdir option is disabled --libdir", "int main() {}", "libpng-config"),
+        ("hipcc -c --offload-arch=gfx806 a.cpp", KERNEL, "unknown-gfx"),
+        ("hipcc -c a.cpp", "int a() { return cudaFree(0); }", "not-hipified"),
+    ],
+)
+def test_a_real_compilers_complaint_is_understood(world, command, source, fix):
+    need(command.split()[0])
+    Path("a.cpp").write_text(source)
+    subprocess.run(f"HIP_PLATFORM=amd {command} > build.log 2>&1", shell=True)
+    assert world.run("explain", "build.log", "--json").json["fix"]["id"] == fix
+
+
+def test_a_users_own_step_is_named_despite_a_broken_neighbour(world):
+    step = {"id": "cure", "why": "It is odd", "run": ["true"], "symptoms": ["odd [0-9]+"]}
+    world.patchset("/nowhere", step)
+    world.patchset("/nowhere", name="broken", unknown_key=1)
+
+    ran = world.run("explain", "-", stdin="ok\nValueError: odd 3\n")
+
+    assert ran.out.startswith(
+        "-:2: ValueError: odd 3\n\nCause: It is odd\nFix: The step cure of proj"
+    )
+    assert "broken" in ran.err
+
+
+def test_no_fix_is_made_up():
+    unknown = explained(f"{NOISE}a.cpp:1:1: error: expected ';'\n{ERROR}\n")
+    assert (unknown.error.line, unknown.fix) == (11, None)
+    assert explained(NOISE).error.text == "FAILED: a.o"
+    assert explained(NOISE.replace("FAILED", "made")).error is None
+    assert explained("").error is None
+
+
+def test_a_large_log_takes_little_memory():
+    with Path("build.log").open("w") as log:
+        log.writelines(["[1/2] c++ -Werror -c a.cpp\n"] * 1_000_000)
+        log.writelines([*["x" * 1_000_000] * 30, f"\n{ERROR}"])
+    tracemalloc.start()
+    error = explain("build.log").error
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (error.line, error.text) == (1_000_002, ERROR)
+    assert peak < 25_000_000
+
+
+@pytest.mark.parametrize(
+    ("data", "said"),
+    [(None, "No such file"), (gzip.compress(LOG.encode())[:40], "damaged"), (b"PK\3\4", "Unpack")],
+    ids=["missing", "truncated", "zip"],
+)
+def test_an_unreadable_log_is_invalid_input(world, data, said):
+    if data:
+        Path("log").write_bytes(data)
+    assert said in world.run("explain", "log", code=2).err
