@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 
 from patchkit.git.objects import PATCHKIT, Identity
 from patchkit.git.store import PathClashError
@@ -12,6 +13,7 @@ from patchkit.patchset.target import Target
 from patchkit.stack import generate
 from patchkit.verdict.judge import confirm, judge
 from patchkit.verdict.model import Judgement, Verdict
+from patchkit.verdict.versions import Series, fetch_versions
 
 
 @dataclass(frozen=True)
@@ -25,14 +27,24 @@ class Layer:
 
 
 def stack_steps(
-    patchset: Patchset, base: Tree, target: Target, *, probes: bool = True
+    patchset: Patchset, base: Tree, target: Target, *, probes: bool = True, search: bool = True
 ) -> Iterator[Layer]:
-    """A layer for each step. Work is done as they are asked for, and goes on past a conflict."""
+    """A layer for each step. Work is done as they are asked for, and goes on past a conflict.
+
+    Without `search`, verdicts rest on the tree alone and name no commits.
+    """
     tree = base
+    forms = [_forms(step) for step in patchset.steps]
+    fetch_versions([form for each in forms for form in each], base)
+    earlier: tuple[Patch, ...] = ()
     with base.store.progress.task(f"Patching {patchset.name}") as report:
         for done, step in enumerate(patchset.steps):
             report(done, len(patchset.steps))
-            judgement = judge(patchset, step, tree, target, probes=probes)
+            series = Series(earlier, tuple(chain.from_iterable(forms[done + 1 :])))
+            judgement = judge(
+                patchset, step, tree, target, probes=probes, search=search, series=series
+            )
+            earlier += (judgement.form,) if judgement.form else forms[done]
             layer = Layer(step, judgement, tree, tree)
             if judgement.verdict.applies:
                 layer = _commit(patchset, layer, target)
@@ -42,6 +54,11 @@ def stack_steps(
                 layer = Layer(step, judgement, tree, after)
             yield layer
             tree = layer.after
+
+
+def _forms(step: Step) -> tuple[Patch, ...]:
+    forms = step.action.forms if isinstance(step.action, Patches) else ()
+    return tuple(form.within(step.folder) for form in forms)
 
 
 def _commit(patchset: Patchset, layer: Layer, target: Target) -> Layer:

@@ -1,25 +1,52 @@
 """What the text of a tree says about a patch."""
 
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from patchkit.git.objects import Changes
 from patchkit.git.tree import Tree
 from patchkit.patchset.model import Patches, Step
 from patchkit.patchset.patch import Patch
+from patchkit.verdict.finding import Finding, Problem, examine
+from patchkit.verdict.hunks import file_changes
 from patchkit.verdict.model import Judgement, Verdict
+from patchkit.verdict.past import Revision
+from patchkit.verdict.versions import Series, Versions
+
+ALONE = Series()
+_PREFERENCE = (Verdict.NEEDED, Verdict.MERGED, Verdict.CARRIED, Verdict.CONFLICT)
+_MOST_COMMITS_SHOWN = 3
 
 
 def judge_content(
-    step: Step, patches: Patches, tree: Tree, *, bug_is_present: bool, search: bool = True
+    step: Step,
+    patches: Patches,
+    tree: Tree,
+    *,
+    bug_is_present: bool,
+    search: bool = True,
+    series: Series = ALONE,
 ) -> Judgement:
-    forms = [placed(form, step, tree) for form in patches.forms]
-    for form in forms:
-        if (changes := tree.try_patch(form.render_diff(), form.paths)) is not None:
-            return Judgement(Verdict.NEEDED, f"{form.file.name} fits as written", changes, form)
-    for form in forms:
-        is_there = tree.try_patch(form.render_diff(), form.paths, reverse=True) is not None
-        if is_there and not bug_is_present:
-            return Judgement(Verdict.MERGED, "upstream has the same change", form=form)
-    return Judgement(Verdict.CONFLICT, "the patch does not fit", form=forms[0])
+    """The verdict on a fix in any of its forms. Without `search`, no history is read."""
+    trials = []
+    for form in (placed(each, step, tree) for each in patches.forms):
+        files = [Versions(each, form, tree, series, search=search) for each in file_changes(form)]
+        written = tree.try_patch(form.render_diff(), form.paths)
+        if written and all(each.plainly_fits for each in files):
+            return _needed(form, written)
+        trials.append((form, files, written))
+
+    judgements = []
+    for form, files, written in trials:
+        findings = [examine(each, patch_fits=bool(written)) for each in files]
+        judgement = _weigh(form, findings, written)
+        if bug_is_present and judgement.verdict is Verdict.MERGED:
+            judgement = _needed(form, written) if written else _overruled(judgement, findings)
+        judgements.append(judgement)
+    # Later forms were saved for later revisions, so where none fits they are the closer.
+    exact = [each for each in judgements if each.verdict is Verdict.NEEDED][:1]
+    return min([*exact, *judgements[::-1]], key=lambda each: _PREFERENCE.index(each.verdict))
 
 
 def placed(form: Patch, step: Step, tree: Tree) -> Patch:
@@ -32,3 +59,100 @@ def placed(form: Patch, step: Step, tree: Tree) -> Patch:
         for diff in form.diffs
     ]
     return replace(form, diffs=tuple(diffs))
+
+
+def _needed(form: Patch, changes: Changes) -> Judgement:
+    return Judgement(Verdict.NEEDED, f"{form.file.name} fits as written", changes, form)
+
+
+def _weigh(form: Patch, findings: Sequence[Finding], written: Changes | None) -> Judgement:
+    problems = [problem for each in findings for problem in each.problems]
+    if problems := problems or _left_out_on_purpose(form, findings):
+        return _conflict(form, problems, findings)
+    changes = {path: entry for each in findings for path, entry in each.changes.items()}
+    if not changes:
+        return _merged(form, findings)
+    if changes == written:
+        return _needed(form, changes)
+    return Judgement(Verdict.CARRIED, _how_carried(form, findings), changes, form)
+
+
+def _merged(form: Patch, findings: Sequence[Finding]) -> Judgement:
+    last = next(reversed(_in_order(each.arrival for each in findings)), None)
+    reason = f"upstream took it in {last}" if last else "upstream has the same change"
+    if any(each.was_edited for each in findings):
+        reason += ", and has edited it since"
+    return Judgement(Verdict.MERGED, reason, form=form, fixed_by=last.commit if last else None)
+
+
+def _overruled(merged: Judgement, findings: Sequence[Finding]) -> Judgement:
+    return Judgement(
+        Verdict.CONFLICT,
+        f"{merged.reason}, yet the probe finds the bug",
+        form=merged.form,
+        suspects=tuple(each.commit for each in _in_order(each.arrival for each in findings)),
+    )
+
+
+def _how_carried(form: Patch, findings: Sequence[Finding]) -> str:
+    name = form.file.name
+    if any(each.has_some for each in findings):
+        return f"upstream has only part of {name}; the rest merges cleanly"
+    if all(each.arrival for each in findings):
+        return f"upstream took {name} in {findings[0].arrival} but undid it; it merges cleanly"
+    if moved := [each.new_path for each in findings if each.new_path]:
+        return f"{name} merges cleanly into {', '.join(moved)}, as upstream has renamed it"
+    return f"{name} does not fit as written, but merges cleanly"
+
+
+def _left_out_on_purpose(form: Patch, findings: Sequence[Finding]) -> list[Problem]:
+    """When upstream has part of a patch, signs that it has seen the rest and declined it."""
+    taken = [each for each in findings if each.has_some]
+    left = [each for each in findings if each.changes]
+    if not taken or not left or all(each.arrival for each in left):
+        return []
+    commits = _in_order(commit for each in taken for commit in (*each.brought_by, each.arrival))
+    place = min(left[0].changes)
+    if all(each.is_incidental for each in left) and not all(each.is_incidental for each in taken):
+        return [Problem(place, "took the code, but not the comments or prose,", commits)]
+    same = [each for each in commits if _gist(each.subject) == _gist(form.subject)]
+    if same and len(form.paths) == len(form.diffs):
+        return [Problem(place, "took this patch, but left a part out,", same)]
+    return []
+
+
+def _gist(subject: str) -> list[str]:
+    return re.findall(r"\w+", re.sub(r"\(#\d+\)", "", subject.lower()))
+
+
+def _conflict(form: Patch, problems: Sequence[Problem], findings: Sequence[Finding]) -> Judgement:
+    details = [_describe(problem) for problem in problems]
+    blamed = [commit for problem in problems for commit in problem.suspects]
+    taken = [commit for each in findings for commit in (*each.brought_by, each.arrival) if commit]
+    details += [
+        f"upstream has another part of the patch from {commit}"
+        for commit in _in_order(each for each in taken if each not in blamed)[:_MOST_COMMITS_SHOWN]
+    ]
+    first = problems[0]
+    return Judgement(
+        Verdict.CONFLICT,
+        f"upstream {first.says.rstrip(',')} ({first.place})",
+        form=form,
+        suspects=tuple(each.commit for each in _in_order([*blamed, *taken])),
+        details=tuple(dict.fromkeys(details)),
+    )
+
+
+def _describe(problem: Problem) -> str:
+    if not problem.suspects:
+        return f"{problem.place}  upstream {problem.says.rstrip(',')}"
+    shown = [str(each) for each in problem.suspects[:_MOST_COMMITS_SHOWN]]
+    if more := len(problem.suspects) - len(shown):
+        shown.append(f"and {more} more")
+    return f"{problem.place}  upstream {problem.says} in {', '.join(shown)}"
+
+
+def _in_order(revisions: Iterable[Revision | None]) -> list[Revision]:
+    """Each commit once, oldest first."""
+    commits = {each.commit: each for each in revisions if each}
+    return sorted(commits.values(), key=lambda each: each.seconds)

@@ -6,13 +6,29 @@ from patchkit.git.objects import Changes
 from patchkit.git.tree import Tree
 from patchkit.patchset.model import Patches, Patchset, Probe, Step
 from patchkit.patchset.target import Target, admits
-from patchkit.verdict.conditions import UnreadableVersionError, covering_retirement, read_version
-from patchkit.verdict.content import judge_content
+from patchkit.verdict.conditions import (
+    UnreadableVersionError,
+    covering_retirement,
+    full_id,
+    read_version,
+)
+from patchkit.verdict.content import ALONE, judge_content
+from patchkit.verdict.history import known_fix, was_reverted
 from patchkit.verdict.model import Judgement, Verdict
 from patchkit.verdict.probe import Bug, ask
+from patchkit.verdict.versions import Series
 
 
-def judge(patchset: Patchset, step: Step, tree: Tree, target: Target, *, probes: bool) -> Judgement:
+def judge(
+    patchset: Patchset,
+    step: Step,
+    tree: Tree,
+    target: Target,
+    *,
+    probes: bool,
+    search: bool = True,
+    series: Series = ALONE,
+) -> Judgement:
     """The verdict on `step` at `tree`. For a generated step, `changes` is left to the caller."""
     if unmet := step.when.unmet_by(target):
         return Judgement(Verdict.EXCLUDED, unmet)
@@ -24,13 +40,15 @@ def judge(patchset: Patchset, step: Step, tree: Tree, target: Target, *, probes:
         unreadable = error
 
     probe = step.probe if probes else None
-    if settled := _by_probe(patchset, probe, tree) if probe else _by_retirement(step, tree):
+    if settled := _by_probe(patchset, step, probe, tree) if probe else _by_retirement(step, tree):
         return settled
     if unreadable:
         raise unreadable
     if not isinstance(step.action, Patches):
         return Judgement(Verdict.NEEDED, "it is generated for each revision")
-    return judge_content(step, step.action, tree, bug_is_present=probe is not None)
+    return judge_content(
+        step, step.action, tree, bug_is_present=probe is not None, search=search, series=series
+    )
 
 
 def confirm(patchset: Patchset, probe: Probe, judgement: Judgement, patched: Tree) -> Judgement:
@@ -64,13 +82,14 @@ def _by_version(patchset: Patchset, step: Step, tree: Tree) -> Judgement | None:
     return Judgement(Verdict.EXCLUDED, f"it is for version {step.when.version}, not {version}")
 
 
-def _by_probe(patchset: Patchset, probe: Probe, tree: Tree) -> Judgement | None:
+def _by_probe(patchset: Patchset, step: Step, probe: Probe, tree: Tree) -> Judgement | None:
     answer = ask(patchset, probe, tree)
     match answer.bug:
         case Bug.PRESENT:
             return None
         case Bug.ABSENT:
-            return Judgement(Verdict.FIXED, "the probe finds no bug")
+            fix = known_fix(patchset, step, tree)
+            return Judgement(Verdict.FIXED, "the probe finds no bug", fixed_by=fix)
         case Bug.UNTESTABLE:
             return Judgement(Verdict.EXCLUDED, "the probe has nothing to test")
     reason = f"the probe broke: it {answer.ending}"
@@ -82,5 +101,7 @@ def _by_retirement(step: Step, tree: Tree) -> Judgement | None:
     # An open range of a probed step relies on the probe to notice that the bug is back.
     if retirement is None or (step.probe and retirement.until is None):
         return None
+    if was_reverted(step, retirement, tree):
+        return None
     reason = f"retired since {retirement.since[:8]}"
-    return Judgement(Verdict.FIXED, reason, fixed_by=retirement.since)
+    return Judgement(Verdict.FIXED, reason, fixed_by=full_id(retirement.since, tree))

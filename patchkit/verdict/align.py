@@ -1,0 +1,172 @@
+"""Which tokens of one text are which tokens of another."""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
+
+from patchkit.verdict.tokens import Text
+
+TOKEN_ANCHORS = (16, 6, 3)
+LINE_ANCHORS = (3, 1)
+_MOST_PAIRS = 40_000
+"""Beyond this, a stretch without any anchor counts as rewritten: comparing it is quadratic."""
+
+
+class Change(NamedTuple):
+    old: range
+    new: range
+
+
+def differences(a: Sequence[bytes], b: Sequence[bytes], anchors: Sequence[int]) -> list[Change]:
+    """A patience diff whose anchors are runs of items, of the first of these lengths to give any.
+
+    difflib alone is quadratic, and git's diff knows only lines.
+    """
+    found: list[Change] = []
+    pending = [Change(range(len(a)), range(len(b)))]
+    while pending:
+        old, new = _trim(a, b, pending.pop())
+        left, right = a[old.start : old.stop], b[new.start : new.stop]
+        if pairs := next(filter(None, (_anchors(left, right, size) for size in anchors)), None):
+            edges = [(-1, -1), *pairs, (len(old), len(new))]
+            pending += [
+                Change(old[i + 1 : k], new[j + 1 : m])
+                for (i, j), (k, m) in pairwise(edges)
+                if k > i + 1 or m > j + 1
+            ]
+        elif 0 < len(old) * len(new) <= _MOST_PAIRS:
+            codes = SequenceMatcher(None, left, right, autojunk=False).get_opcodes()
+            found += [Change(old[i:k], new[j:m]) for tag, i, k, j, m in codes if tag != "equal"]
+        elif old or new:
+            found.append(Change(old, new))
+    return sorted(found, key=lambda change: (change.old.start, change.new.start))
+
+
+def _trim(a: Sequence[bytes], b: Sequence[bytes], change: Change) -> Change:
+    i, k, j, m = change.old.start, change.old.stop, change.new.start, change.new.stop
+    while i < k and j < m and a[i] == b[j]:
+        i, j = i + 1, j + 1
+    while i < k and j < m and a[k - 1] == b[m - 1]:
+        k, m = k - 1, m - 1
+    return Change(range(i, k), range(j, m))
+
+
+def _anchors(a: Sequence[bytes], b: Sequence[bytes], size: int) -> list[tuple[int, int]]:
+    """The longest chain of runs that stand once in each, by their middles."""
+    if min(len(a), len(b)) < size:
+        return []
+    in_a, in_b = _unique_runs(a, size), _unique_runs(b, size)
+    pairs = [(at, in_b[run]) for run, at in in_a.items() if run in in_b]
+    tails: list[int] = []
+    lengths = []
+    for _, at in pairs:
+        lengths.append(length := bisect_left(tails, at))
+        tails[length : length + 1] = [at]
+    chain: list[tuple[int, int]] = []
+    for pair, length in zip(reversed(pairs), reversed(lengths), strict=True):
+        if length == len(tails) - len(chain) - 1:
+            chain.append(pair)
+    return chain[::-1]
+
+
+def _unique_runs(items: Sequence[bytes], size: int) -> dict[tuple[bytes, ...], int]:
+    runs = list(zip(*(items[skip:] for skip in range(size)), strict=False))
+    counts = Counter(runs)
+    return {run: at for at, run in enumerate(runs, size // 2) if counts[run] == 1}
+
+
+class Alignment:
+    """The changes from `old` to `new`, as a person would draw them."""
+
+    def __init__(self, old: Text, new: Text) -> None:
+        self.old, self.new = old, new
+        changes = self._joined(differences(old.keys, new.keys, TOKEN_ANCHORS))
+        self.changes = list(self._settled(changes))
+
+    def touching(self, span: range) -> list[Change]:
+        """The changes that overlap or abut a span of the old text."""
+        first = bisect_left(self.changes, span.start, key=lambda change: change.old.stop)
+        last = bisect_left(self.changes, span.stop + 1, key=lambda change: change.old.start)
+        return self.changes[first:last]
+
+    def overlapping(self, span: range) -> list[Change]:
+        """The changes that lie at least partly inside a span, or around an empty one."""
+        near = self.touching(span)
+        return [each for each in near if each.old.start < span.stop and span.start < each.old.stop]
+
+    @cached_property
+    def forward(self) -> dict[int, int]:
+        """For each old token that was kept, its index in the new text."""
+        kept: dict[int, int] = {}
+        i = j = 0
+        for old, new in self.changes:
+            kept.update(zip(range(i, old.start), range(j, new.start), strict=True))
+            i, j = old.stop, new.stop
+        kept.update(zip(range(i, len(self.old)), range(j, len(self.new)), strict=True))
+        return kept
+
+    @cached_property
+    def backward(self) -> dict[int, int]:
+        return {new: old for old, new in self.forward.items()}
+
+    def place(self, span: range) -> range:
+        """Where a span that no change overlaps lies now. An empty one follows what is new there."""
+        if span:
+            return range(self.forward[span.start], self.forward[span.start] + len(span))
+        if span.start in self.forward:
+            return range(self.forward[span.start], self.forward[span.start])
+        start = self.touching(span)[-1].new.start
+        return range(start, start)
+
+    def _joined(self, changes: list[Change]) -> list[Change]:
+        """Without the tokens that two rewritten passages share by chance."""
+        joined: list[Change] = []
+        for change in changes:
+            while joined and self._is_chance(joined[-1], change):
+                old, new = joined.pop()
+                whole = Change(range(old.start, change.old.stop), range(new.start, change.new.stop))
+                change = _trim(self.old.keys, self.new.keys, whole)
+            if change.old or change.new:
+                joined.append(change)
+        return joined
+
+    def _is_chance(self, first: Change, second: Change) -> bool:
+        between = range(first.old.stop, second.old.start)
+        smaller = min(max(map(len, first)), max(map(len, second)))
+        if len(between) > min(smaller, 5):
+            return False
+        is_line = self.old.opens_line(between.start) and self.old.opens_line(between.stop)
+        return len(set(self.old.names(between))) < (1 if is_line else 2)
+
+    def _settled(self, changes: list[Change]) -> Iterator[Change]:
+        """Each insertion or deletion that could stand in several places, at the most natural."""
+        floor = 1
+        for change, following in pairwise([*changes, Change(range(len(self.old), 0), range(0))]):
+            if not (change.old and change.new):
+                room = range(floor - change.old.start, following.old.start - change.old.stop)
+                text, span = (self.old, change.old) if change.old else (self.new, change.new)
+                by = _best_shift(text, span, room)
+                change = Change(*(range(each.start + by, each.stop + by) for each in change))
+            floor = change.old.stop + 1
+            yield change
+
+
+def _best_shift(text: Text, span: range, room: range) -> int:
+    keys, least, most = text.keys, 0, 0
+    while least - 1 in room and keys[span.start + least - 1] == keys[span.stop + least - 1]:
+        least -= 1
+    while most + 1 in room and keys[span.start + most] == keys[span.stop + most]:
+        most += 1
+
+    def merit(by: int) -> tuple[int, int, int, int]:
+        edges = (span.start + by, span.stop + by)
+        breaks = sum(map(text.opens_line, edges))
+        paragraphs = sum(text.gap(edge).count(b"\n") > 1 for edge in edges)
+        starts_well = text.token(edges[0]) not in (b"}", b")")
+        return breaks, starts_well + paragraphs, -len(text.indent(edges[0])), by
+
+    return max(range(least, most + 1), key=merit)

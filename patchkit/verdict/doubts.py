@@ -1,0 +1,138 @@
+"""Reasons not to carry a block that merges cleanly: upstream may have met the need itself."""
+
+from dataclasses import dataclass
+
+from patchkit.verdict.align import Change
+from patchkit.verdict.merge import Block, Merge, State
+from patchkit.verdict.outline import CONDITIONS
+from patchkit.verdict.tokens import NAME
+
+_NEARBY_LINES = 3
+
+
+@dataclass(frozen=True)
+class Objection:
+    says: str
+    """What upstream did, to follow the word "upstream"."""
+    needles: tuple[bytes, ...] = ()
+    """Text by which to find the commits that did it."""
+
+
+def objection(merge: Merge, block: Block, *, base_is_known: bool) -> Objection | None:
+    if echoed := _echoed_lines(merge, block):
+        return Objection("added these lines in another place", echoed)
+    if names := _shared_novelties(merge, block):
+        return Objection(f"brought in `{names[0].decode()}` in its own way", names)
+    base, theirs = merge.delta.base, merge.since_base
+    if not all(_is_harmless(merge, each) for each in _on_the_same_lines(merge, block)):
+        return Objection("changed the same lines")
+    for change in theirs.touching(block.old):
+        if not base_is_known or not _can_share_a_place(merge, block, change):
+            return Objection("changed the same place")
+    nearby = _theirs_alone(merge, base.whole_lines(block.old, margin=1))
+    if any(_adds_a_condition(merge, each) for each in nearby):
+        return Objection("added a condition next to these lines")
+    return None
+
+
+def _theirs_alone(merge: Merge, span: range) -> list[Change]:
+    """Upstream's changes that touch `span`, other than those that the patch makes too."""
+    shared = {c for b in merge.blocks(State.PRESENT) for c in merge.since_base.touching(b.old)}
+    return [change for change in merge.since_base.touching(span) if change not in shared]
+
+
+def _echoed_lines(merge: Merge, block: Block) -> tuple[bytes, ...]:
+    delta = merge.delta
+    elsewhere = [line for each in merge.blocks(State.PRESENT) for line in delta.added_lines(each)]
+    lines = [line for line in delta.added_lines(block) if line not in elsewhere]
+    echoed = [line for line in lines if merge.target.count(line) > delta.base.count(line)]
+    return tuple(echoed) if 2 * len(echoed) > len(lines) else ()
+
+
+def _shared_novelties(merge: Merge, block: Block) -> tuple[bytes, ...]:
+    """The names that a block brings to the file and upstream has brought too, if they are most."""
+    base, patched, target = merge.delta.base, merge.delta.patched, merge.target
+    known = base.vocabulary.union(*(patched.names(b.new) for b in merge.blocks(State.PRESENT)))
+    novel = {name for name in patched.names(block.new) if len(name) > 2} - known
+    near = _theirs_alone(merge, base.whole_lines(block.old, _NEARBY_LINES))
+    close = {name for change in near for name in target.names(change.new)}
+    shared = novel & target.vocabulary
+    is_telling = 2 * len(shared) >= len(novel) or 4 * len(novel & close) >= len(novel)
+    return tuple(sorted(shared)) if is_telling else ()
+
+
+def _on_the_same_lines(merge: Merge, block: Block) -> list[Change]:
+    spans = [merge.delta.base.whole_lines(edit.old) for edit in block.edits]
+    found = [change for span in spans if span for change in merge.since_base.overlapping(span)]
+    for span in filter(None, spans):
+        for change in merge.since_base.touching(span):
+            edge = change.new.start if change.old.start == span.stop else change.new.stop
+            if not change.old and not merge.target.opens_line(edge):
+                found.append(change)
+    return found
+
+
+def _is_harmless(merge: Merge, change: Change) -> bool:
+    """Whether a change rewords a message, or gives a new name to something that had an old one."""
+    base, target = merge.delta.base, merge.target
+    if base.quoted.issuperset(change.old) and target.quoted.issuperset(change.new):
+        edges = {change.old.start - 1, change.old.stop}
+        if not any(edges & {e.old.start, e.old.stop} for e in merge.delta.alignment.changes):
+            return not _holds_an_edit(merge, change)
+    old, new = base.words(change.old), target.words(change.new)
+    if old == new:
+        return True
+    if len(old) != 1 or len(new) != 1:
+        return False
+    is_number = old[0][:1].isdigit() and new[0][:1].isdigit()
+    return is_number or bool(NAME.fullmatch(old[0]) and old[0] not in target.vocabulary)
+
+
+def _holds_an_edit(merge: Merge, change: Change) -> bool:
+    """Whether the patch edits the very string that a change is in."""
+    base = merge.delta.base
+    start, stop = change.old.start, change.old.stop
+    while start - 1 in base.quoted:
+        start -= 1
+    while stop in base.quoted:
+        stop += 1
+    return bool(merge.delta.alignment.overlapping(range(start, stop)))
+
+
+def _can_share_a_place(merge: Merge, block: Block, change: Change) -> bool:
+    """Whether a block and a change that abuts it are about different things."""
+    base, patched, target = merge.delta.base, merge.delta.patched, merge.target
+    if block.old:
+        return True
+    if not change.new:
+        return CONDITIONS.isdisjoint(patched.words(block.new))
+    is_within_a_line = change.old and base.whole_lines(change.old) != change.old
+    if is_within_a_line or len(target.lines(change.new)) <= len(base.lines(change.old)):
+        return True
+    return _is_a_definition(merge, block)
+
+
+def _is_a_definition(merge: Merge, block: Block) -> bool:
+    """Whether a block adds whole functions or classes, of which upstream has none by that name."""
+    patched = merge.delta.patched
+    lines = patched.lines(block.new)
+    if patched.language.name not in ("c", "python") or len(lines) < 2:
+        return False
+    words = patched.words(lines[0])
+    is_top_level = not patched.indent(block.new.start) and words[-1:] != [b";"] and b"(" in words
+    starts_one = words[0] in (b"def", b"class", b"@") or (is_top_level and words[0] != b"#")
+    is_new = not merge.target.vocabulary.issuperset(
+        patched.names(range(lines[0].start, lines[1].stop))
+    )
+    return starts_one and words[0] not in CONDITIONS and is_new
+
+
+def _adds_a_condition(merge: Merge, change: Change) -> bool:
+    def count(words: list[bytes]) -> int:
+        return sum(word in CONDITIONS for word in words)
+
+    target = merge.target
+    is_own_function = any(not target.indent(line.start) for line in target.lines(change.new))
+    if is_own_function and target.language.name == "c" and b"#" not in target.words(change.new):
+        return False
+    return count(target.words(change.new)) > count(merge.delta.base.words(change.old))

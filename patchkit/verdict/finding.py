@@ -1,0 +1,315 @@
+"""What upstream has of one file's part of a patch, and what applying the rest would write."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from patchkit.git.objects import FILE, Changes, Entry
+from patchkit.verdict import names, past
+from patchkit.verdict.doubts import Objection, objection
+from patchkit.verdict.hunks import Doubt
+from patchkit.verdict.languages import language_of
+from patchkit.verdict.merge import Block, Delta, Merge, State
+from patchkit.verdict.outline import headings
+from patchkit.verdict.past import Revision
+from patchkit.verdict.splice import splice
+from patchkit.verdict.timeline import Timeline
+from patchkit.verdict.tokens import Detail
+from patchkit.verdict.traces import deleted_text, still_shows, was_only_moved
+from patchkit.verdict.versions import Base, Versions
+
+MAX_MERGED_BYTES = 4 * 1024 * 1024
+_REVERT = re.compile(r"\b(revert|undo|back(ed)? ?out|roll ?back)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Problem:
+    place: str
+    says: str
+    """What upstream did, to follow the word "upstream"."""
+    suspects: Sequence[Revision] = ()
+    block: Block | None = None
+
+
+@dataclass(frozen=True)
+class Finding:
+    changes: Changes = field(default_factory=dict)
+    """What is left to apply."""
+    problems: Sequence[Problem] = ()
+    has_some: bool = False
+    """Whether upstream has any of it."""
+    arrival: Revision | None = None
+    """The commit at which upstream had all of it, though it may no longer."""
+    brought_by: Sequence[Revision] = ()
+    """The commits that changed the lines of the part that upstream has."""
+    was_edited: bool = False
+    is_incidental: bool = False
+    """Whether the file is prose, or only its comments or layout change."""
+    new_path: str | None = None
+    """Set if upstream has renamed the file."""
+
+
+def examine(versions: Versions, *, patch_fits: bool) -> Finding:
+    """`patch_fits` says that the whole patch applies as written, and so is not being carried."""
+    change, content = versions.change, versions.content
+    if not change.is_text or len(content or b"") > MAX_MERGED_BYTES:
+        return _as_a_whole(versions)
+    if content is None:
+        return _without_the_file(versions)
+    if versions.base is None:
+        lines = [hunk.old_start for hunk in change.hunks if hunk.before][:1] or [1]
+        says = "has no one place that looks like the patch's lines"
+        return Finding(problems=[Problem(f"{versions.path}:{lines[0]}", says, _blame(versions))])
+    return Examination(versions, versions.base, content, patch_fits).finding()
+
+
+def _blame(versions: Versions) -> list[Revision]:
+    """With no base, the commits that changed how often one of the hunks' lines stands."""
+    lines = [text for hunk in versions.change.hunks for mark, text in hunk.lines if mark != " "]
+    lines = [line for line in lines if len(past.flatten(line)) > 8]
+    if not lines or not versions.revisions:
+        return []
+    delta = Delta(b"", b"", language_of(""))
+    return Timeline(versions.repository, versions.revisions, delta).touching([], lines)
+
+
+def _as_a_whole(versions: Versions) -> Finding:
+    """For what has no lines to merge: binary files, links, pins and huge files."""
+    change, tree = versions.change, versions.tree
+    if changes := tree.try_patch(change.render(), change.paths):
+        return Finding(changes)
+    if changes is not None or tree.try_patch(change.render(), change.paths, reverse=True):
+        latest = [each for each in versions.revisions if each.parents][:1]
+        return Finding(has_some=True, arrival=next(iter(latest), None))
+    suspects = [each for each in reversed(versions.revisions) if each.parents]
+    return Finding(problems=[Problem(change.paths[0], "has another version of it", suspects)])
+
+
+def _without_the_file(versions: Versions) -> Finding:
+    change, repository = versions.change, versions.repository
+    removals = [each for each in versions.revisions if each.old and not each.new][:1]
+    if change.new_path is None:
+        return Finding(has_some=True, arrival=next(iter(removals), None))
+    if change.old_path is None and versions.folder_is_gone and versions.stated_commit:
+        return Finding(problems=[Problem(change.new_path, "removed or moved this folder")])
+    if change.old_path is None and versions.base:
+        entry = Entry(change.new_mode or FILE, repository.store.write(versions.base.patched))
+        return Finding({change.new_path: entry}, is_incidental=_is_prose(change.new_path))
+    suspects = removals
+    if base := versions.base:
+        delta = Delta(base.content, base.patched, language_of(change.paths[0]))
+        suspects = (
+            Timeline(repository, versions.revisions, delta).touching(delta.blocks) or removals
+        )
+    says = "removed this file" if removals else "has no such file"
+    return Finding(problems=[Problem(change.paths[0], says, suspects)])
+
+
+def _is_prose(path: str) -> bool:
+    return language_of(path).name == "prose"
+
+
+class Examination:
+    """A text file that upstream has, and for which there is a base."""
+
+    def __init__(self, versions: Versions, base: Base, content: bytes, patch_fits: bool) -> None:
+        assert versions.path
+        self.versions, self.base, self.content = versions, base, content
+        self.change, self.path, self.patch_fits = versions.change, versions.path, patch_fits
+        self.delta = Delta(base.content, base.patched, language_of(self.path))
+        self.merge = Merge(self.delta, content)
+
+    @cached_property
+    def timeline(self) -> Timeline:
+        return Timeline(self.versions.repository, self.versions.revisions, self.delta)
+
+    def finding(self) -> Finding:
+        if self.change.new_path is None:
+            return self._deletion()
+        merge, written = self.merge, self._as_written()
+        if written is not None and self.patch_fits:
+            return self._result(written)
+        if written is None and (merged := self._merged()):
+            return merged
+        absent = self.delta.blocks if written is not None else merge.blocks(State.ABSENT)
+        problems = [] if written is not None else [*self._misfits()]
+        result = written if written is not None else splice(merge, absent)
+        if not problems and result is None:
+            problems = [self._problem(absent[0], Objection("laid these lines out differently"))]
+        if not problems and result is not None and not self._lands_as_written(result):
+            problems = [*self._misuses(absent, result), *self._moves(absent)]
+        if problems or result is None:
+            return Finding(problems=problems, brought_by=self._brought_by())
+        if written is None and self._lands_as_written(result):
+            result = self.change.apply(self.content, as_git=True) or result
+        return self._result(result, has_some=len(absent) < len(self.delta.blocks))
+
+    def _as_written(self) -> bytes | None:
+        """The file with the hunks applied, if they match in the one place that they can mean."""
+        if self.change.old_path is None or self.change.doubt(self.content, self._known_base):
+            return None
+        return self.change.apply(self.content, as_git=True)
+
+    @property
+    def _known_base(self) -> bytes | None:
+        return None if self.base.is_guessed else self.base.content
+
+    def _lands_as_written(self, result: bytes) -> bool:
+        written = self.change.apply(self.content, as_git=True) if self.patch_fits else None
+        return written is not None and self.delta.read(written).keys == self.delta.read(result).keys
+
+    def _result(
+        self, content: bytes, *, has_some: bool = False, was_edited: bool = False
+    ) -> Finding:
+        entry = self.versions.entry
+        assert entry and self.change.new_path
+        is_renamed_by_patch = self.path == self.change.old_path
+        destination = self.change.new_path if is_renamed_by_patch else self.path
+        new = Entry(self.change.new_mode or entry.mode, self.versions.tree.store.write(content))
+        changes: dict[str, Entry | None] = {destination: new}
+        if destination == self.path and new == entry:
+            changes = {}
+        elif destination != self.path and not self.change.diffs[0].is_copy:
+            changes[self.path] = None
+        if destination != self.path and self.versions.tree.entry(destination):
+            return Finding(problems=[Problem(destination, "has a file of that name already")])
+        looks_back = not self.patch_fits or has_some or not changes
+        return Finding(
+            changes,
+            has_some=has_some or not changes,
+            arrival=self._arrival() if looks_back else None,
+            brought_by=self._brought_by() if has_some else (),
+            was_edited=was_edited,
+            is_incidental=_is_prose(self.path) or self.delta.detail is not Detail.CODE,
+            new_path=self.path if self.path not in self.change.paths else None,
+        )
+
+    def _arrival(self) -> Revision | None:
+        if self.delta.blocks:
+            return self.timeline.arrival
+        return next((each for each in self.versions.revisions if each.parents), None)
+
+    def _brought_by(self) -> list[Revision]:
+        present = self.merge.blocks(State.PRESENT)
+        return self.timeline.touching(present) if present else []
+
+    def _deletion(self) -> Finding:
+        is_same = self.merge.target.keys == self.delta.base.keys
+        if is_same and self.path in self.change.paths:
+            return Finding({self.path: None})
+        says = "changed or moved this file, which the patch deletes"
+        return Finding(problems=[Problem(self.path, says, self.timeline.revisions)])
+
+    def _merged(self) -> Finding | None:
+        """The finding if upstream has it all, as it is or as it has edited it since."""
+        merge = self.merge
+        was_edited = bool(self.delta.blocks) and not merge.is_empty
+        if was_edited and not (self._lives_on() or self._is_merged_with_later_patches()):
+            return None
+        if moves := [*self._deletions_moved()]:
+            return Finding(problems=moves)
+        return self._result(self.content, has_some=True, was_edited=was_edited)
+
+    def _lives_on(self) -> bool:
+        merge, blocks = self.merge, self.delta.blocks
+        if set(merge.states.values()) == {State.ABSENT} or self.base.is_guessed:
+            return False
+        if not all(still_shows(merge, block) for block in blocks) or not self.timeline.arrival:
+            return False
+        edited = [block for block in blocks if merge.states[block] is not State.PRESENT]
+        return not any(_REVERT.search(each.subject) for each in self.timeline.since_arrival(edited))
+
+    def _is_merged_with_later_patches(self) -> bool:
+        if set(self.merge.states.values()) == {State.ABSENT}:
+            return False
+        language = self.delta.base.language
+        deltas = (
+            Delta(b.content, b.patched, language) for b in self.versions.with_later(self.base)
+        )
+        return any(delta.blocks and Merge(delta, self.content).is_empty for delta in deltas)
+
+    def _deletions_moved(self) -> Iterator[Problem]:
+        for block in self.delta.blocks:
+            if not (deleted := deleted_text(self.delta, block)):
+                continue
+            if was_only_moved(self.merge, block):
+                yield self._problem(block, Objection("moved what the patch deletes", (*deleted,)))
+            elif home := self._new_home(self.timeline.touching([block]), deleted):
+                yield self._problem(block, Objection(f"moved what the patch deletes to {home}"))
+
+    def _moves(self, absent: list[Block]) -> Iterator[Problem]:
+        """Blocks that upstream once had here, and lacks only because it moved them."""
+        for block in absent:
+            lines = self.delta.added_lines(block)
+            if lines and (home := self._new_home(self.timeline.since_arrival([block]), lines)):
+                yield self._problem(block, Objection(f"took these lines and moved them to {home}"))
+
+    def _new_home(self, revisions: Iterable[Revision], phrases: list[bytes]) -> str | None:
+        repository, lines = self.versions.repository, [past.flatten(each) for each in phrases]
+        for revision in revisions:
+            for path in past.gained_elsewhere(
+                repository, revision.commit, self.versions.names, lines
+            ):
+                if not _is_prose(path):
+                    return path
+        return None
+
+    def _misfits(self) -> Iterator[Problem]:
+        merge = self.merge
+        is_echoed = self.change.doubt(self.content, self._known_base) is Doubt.ECHO
+        for block, state in merge.states.items():
+            found = None
+            if state is State.REWRITTEN:
+                found = Objection("rewrote these lines", self._new_headings(block))
+            elif state is State.PRESENT:
+                if was_only_moved(merge, block):
+                    found = Objection("moved what the patch deletes")
+            elif is_echoed and self.delta.added_lines(block):
+                lines = (*self.delta.added_lines(block),)
+                found = Objection("has these lines in another place", lines)
+            elif not self.patch_fits or merge.blocks(State.PRESENT):
+                found = objection(merge, block, base_is_known=not self.base.is_guessed)
+            if found:
+                yield self._problem(block, found)
+
+    def _new_headings(self, block: Block) -> tuple[bytes, ...]:
+        target, alignment = self.merge.target, self.merge.since_base
+        here = alignment.forward.get(block.old.start)
+        lines = [target.whole_lines(each) for each in headings(target, here)] if here else []
+        return tuple(target.phrase(line) for line in lines if line.start not in alignment.backward)
+
+    def _misuses(self, absent: list[Block], result: bytes) -> Iterator[Problem]:
+        merge, foreign = self.merge, {}
+        for block in absent:
+            if merge.states[block] is State.ABSENT and (gone := names.gone_from_file(merge, block)):
+                yield self._removed_name(block, gone)
+                return
+            foreign[block] = names.used_by(merge, block) - merge.target.vocabulary
+        if absent and (needed := sorted(names.still_needed(merge, self.delta.read(result)))):
+            says = f"has a new use for `{needed[0].decode()}`, which the patch removes"
+            yield self._problem(absent[0], Objection(says, (*needed,)))
+        elif self.base.commit:
+            wanted = set().union(*foreign.values())
+            language = self.delta.base.language
+            gone = names.gone_from_tree(
+                self.versions.repository, self.base.commit, wanted, language
+            )
+            yield from (
+                self._removed_name(b, used & gone) for b, used in foreign.items() if used & gone
+            )
+
+    def _removed_name(self, block: Block, gone: set[bytes]) -> Problem:
+        name = min(gone)
+        says = f"removed `{name.decode()}`, which the patch uses,"
+        return self._problem(block, Objection(says, (name,)))
+
+    def _problem(self, block: Block, found: Objection) -> Problem:
+        needles = [*found.needles, *self.delta.added_lines(block)]
+        suspects = self.timeline.touching([block], needles)
+        says = found.says
+        if not suspects and (to_come := self.versions.revisions_to_come):
+            timeline = Timeline(self.versions.repository, to_come, self.delta)
+            if suspects := timeline.touching([block], needles):
+                says = "is older here than the patch, which builds on what came"
+        return Problem(f"{self.path}:{self.merge.line_number(block)}", says, suspects, block)

@@ -1,0 +1,193 @@
+"""The three-way comparison of one file: which blocks of a patch upstream lacks, has, or changed."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cached_property
+
+from patchkit.verdict.align import Alignment, Change
+from patchkit.verdict.languages import Language
+from patchkit.verdict.outline import headings
+from patchkit.verdict.tokens import Detail, Text, tokenize
+
+_SURROUNDINGS = 20
+"""How many tokens on either side of a block tell whether it is in the same place."""
+
+
+class State(Enum):
+    ABSENT = auto()
+    """Upstream has the old text."""
+    PRESENT = auto()
+    """Upstream has the new text."""
+    REWRITTEN = auto()
+    """Upstream has neither, or it cannot be told which."""
+
+
+@dataclass(frozen=True)
+class Block:
+    """The edits of a run of changed lines."""
+
+    edits: tuple[Change, ...]
+
+    @property
+    def old(self) -> range:
+        return range(self.edits[0].old.start, self.edits[-1].old.stop)
+
+    @property
+    def new(self) -> range:
+        return range(self.edits[0].new.start, self.edits[-1].new.stop)
+
+
+class Delta:
+    """What a patch does to one file, in tokens."""
+
+    def __init__(self, base: bytes, patched: bytes, language: Language) -> None:
+        for self.detail in Detail:
+            self.base = tokenize(base, language, self.detail)
+            self.patched = tokenize(patched, language, self.detail)
+            if self.base.keys != self.patched.keys:
+                break
+        self.alignment = Alignment(self.base, self.patched)
+        runs: list[list[Change]] = []
+        for edit in self.alignment.changes:
+            reach = self.base.whole_lines(edit.old).start
+            if runs and reach <= self.base.whole_lines(runs[-1][-1].old).stop:
+                runs[-1].append(edit)
+            else:
+                runs.append([edit])
+        self.blocks = [Block(tuple(run)) for run in runs]
+
+    def read(self, content: bytes) -> Text:
+        return tokenize(content, self.base.language, self.detail)
+
+    def added_lines(self, block: Block) -> list[bytes]:
+        """As phrases, the telling lines of which the patch leaves more than it found."""
+        return _surplus_lines(self.patched, block.new, self.base)
+
+    def removed_lines(self, block: Block) -> list[bytes]:
+        return _surplus_lines(self.base, block.old, self.patched)
+
+
+def _surplus_lines(text: Text, span: range, other: Text) -> list[bytes]:
+    lines = [line for line in text.lines(text.whole_lines(span)) if any(text.names(line))]
+    phrases = dict.fromkeys(map(text.phrase, lines))
+    return [phrase for phrase in phrases if text.count(phrase) > other.count(phrase)]
+
+
+class Merge:
+    """A delta, held against the file as upstream has it."""
+
+    def __init__(self, delta: Delta, content: bytes) -> None:
+        self.delta = delta
+        self.target = delta.read(content)
+        self.since_base = Alignment(delta.base, self.target)
+
+    @cached_property
+    def since_patched(self) -> Alignment:
+        return Alignment(self.delta.patched, self.target)
+
+    @cached_property
+    def states(self) -> dict[Block, State]:
+        return {block: self._state(block) for block in self.delta.blocks}
+
+    def blocks(self, state: State) -> list[Block]:
+        return [block for block, each in self.states.items() if each is state]
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether upstream has all of it."""
+        return all(self._state(block) is State.PRESENT for block in self.delta.blocks)
+
+    def line_number(self, block: Block) -> int:
+        """About where a block's place is in upstream's file."""
+        forward = self.since_base.forward
+        kept = next(index for index in range(block.old.start - 1, -1, -1) if index in forward)
+        return self.target.line_number(forward[kept] + 1)
+
+    def _state(self, block: Block) -> State:
+        if not self.since_base.touching(self.delta.base.whole_lines(block.old, margin=1)):
+            is_there = _is_same_place(self.since_base, block.old)
+            if is_there and not self._is_repeated(block):
+                return State.ABSENT
+        has_old = _holds(self.since_base, block.edits, self.delta.patched)
+        reversed_edits = [Change(new, old) for old, new in block.edits]
+        has_new = _holds(self.since_patched, reversed_edits, self.delta.base)
+        if has_old and has_new:
+            has_old = not self.since_base.touching(block.old)
+            has_new = not self.since_patched.touching(block.new)
+        if has_old == has_new:
+            return State.REWRITTEN
+        return State.ABSENT if has_old else State.PRESENT
+
+    def _is_repeated(self, block: Block) -> bool:
+        """Whether the block's lines, as patched, have become more common."""
+        base, patched = self.delta.base, self.delta.patched
+        phrase = patched.phrase(patched.whole_lines(block.new, margin=1))
+        return self.target.count(phrase) > base.count(phrase)
+
+
+def _holds(alignment: Alignment, edits: Iterable[Change], other: Text) -> bool:
+    """Whether the new text of `alignment` has the old side of `edits`, whose new one is `other`."""
+    edits = list(edits)
+    for edit in edits:
+        if alignment.overlapping(edit.old):
+            return False
+        for change in alignment.touching(edit.old):
+            if not _are_separate(alignment, edit, change):
+                return False
+            if resembles(other.words(edit.new), alignment.new.words(change.new)):
+                return False
+    return _is_same_place(alignment, range(edits[0].old.start, edits[-1].old.stop))
+
+
+def _are_separate(alignment: Alignment, edit: Change, change: Change) -> bool:
+    """Whether a line break divides an edit from a change that abuts it."""
+    is_before = change.old.stop == edit.old.start
+    old_edge = edit.old.start if is_before else edit.old.stop
+    new_edge = change.new.stop if is_before else change.new.start
+    return alignment.old.opens_line(old_edge) and alignment.new.opens_line(new_edge)
+
+
+def resembles(words: list[bytes], others: list[bytes], share: float = 0.75) -> bool:
+    """Whether most of `words` are among `others`. Punctuation counts only if there is no more."""
+    wanted = Counter([word for word in words if word[-1:].isalnum() or b"_" in word] or words)
+    return bool(wanted) and (wanted & Counter(others)).total() >= share * wanted.total()
+
+
+def _is_same_place(alignment: Alignment, span: range) -> bool:
+    """Whether a span is among the same surroundings, and not among others that look like them."""
+    old, new, forward = alignment.old, alignment.new, alignment.forward
+    before = range(max(span.start - _SURROUNDINGS, 0), span.start)
+    after = range(span.stop, min(span.stop + _SURROUNDINGS, len(old)))
+    kept = [sum(index in forward for index in side) / len(side) for side in (before, after)]
+    if max(kept) < 0.8 and min(kept) < 0.5:
+        return False
+    if not span and span.start - 1 not in forward and span.start not in forward:
+        return False
+
+    here = alignment.place(span[:1]).start
+    was_under = headings(old, span.start)
+    is_under = headings(new, here)
+    if not span and alignment.touching(span):
+        return _has_its_own_surroundings(alignment, span)
+    return (
+        all(any(index in forward for index in heading) for heading in was_under if heading)
+        and all(any(i in alignment.backward for i in heading) for heading in is_under if heading)
+        and _has_its_own_surroundings(alignment, span)
+    )
+
+
+def _has_its_own_surroundings(alignment: Alignment, span: range) -> bool:
+    """False if the unchanged stretch around a span has a twin, and one of them came or went."""
+    old = alignment.old
+    earlier = alignment.touching(range(span.start))
+    later = alignment.touching(range(span.stop, len(old)))
+    start = max((c.old.stop for c in earlier if c.old.stop <= span.start), default=0)
+    stop = min((c.old.start for c in later if c.old.start >= span.stop), default=len(old))
+    if start == stop:
+        return True
+    if start == 0 or stop == len(old):
+        return True
+    phrase = old.phrase(range(start, stop))
+    return old.count(phrase) == alignment.new.count(phrase) or not alignment.new.count(phrase)

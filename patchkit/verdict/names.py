@@ -1,0 +1,136 @@
+"""Names that a carried patch would use although upstream has removed them, and the reverse."""
+
+import re
+from collections.abc import Iterable, Iterator, Set
+
+from patchkit.git.objects import Entry
+from patchkit.git.tree import Tree
+from patchkit.verdict.languages import Language, language_of
+from patchkit.verdict.merge import Block, Merge
+from patchkit.verdict.outline import function_before
+from patchkit.verdict.past import at_hand, prefetch
+from patchkit.verdict.tokens import NAME, Text, tokenize
+
+_BEFORE_A_CALL = frozenset(
+    b"= ( , ! . -> && || + - ? : ; { } ) [ return else not and or in".split()
+)
+_MEMBER = (b".", b"->", b"::")
+
+
+def used_by(merge: Merge, block: Block) -> set[bytes]:
+    """The names in the code that a block adds."""
+    return {name for edit in block.edits for name in _in_code(merge.delta.patched, edit.new)}
+
+
+def gone_from_file(merge: Merge, block: Block) -> set[bytes]:
+    """Those of a block's names that its file, or its function, has lost."""
+    base, target = merge.delta.base, merge.target
+    used = used_by(merge, block)
+    missing = (used & base.vocabulary) - _code_names(target)
+    gone = {name for name in missing if _is_defined(base, name)}
+    if scope := function_before(base, block.old.start):
+        here = merge.since_base.place(block.edits[0].old).start
+        now = set(target.names(function_before(target, here) or range(here)))
+        gone |= (used & set(_locals(base, scope))) - now
+    return gone
+
+
+def still_needed(merge: Merge, result: Text) -> set[bytes]:
+    """The names that the patch takes out of the file, and that upstream has put to new use."""
+    base, patched = merge.delta.base, merge.delta.patched
+    dropped = (_code_names(base) - patched.vocabulary) & _code_names(result)
+    return {name for name in dropped if _is_defined(base, name)}
+
+
+def gone_from_tree(
+    repository: Tree, since: str, names: Set[bytes], language: Language
+) -> set[bytes]:
+    """Those of `names` that a file defined at commit `since`, and that no file has now."""
+    if not names:
+        return set()
+    changed = _of_language(repository.store.compare(repository.commit, since).items(), language)
+    defined: set[bytes] = set()
+    homes = []
+    for path, text in _mentioning(repository, changed, names, language):
+        if found := {name for name in names & text.vocabulary if _is_defined(text, name)}:
+            defined |= found
+            homes.append(path)
+    # The files that had them nearly always still do, which spares fetching all the others.
+    for everywhere in (False, True):
+        if defined:
+            entries = repository.listing if everywhere else {p: repository.entry(p) for p in homes}
+            blobs = _of_language(entries.items(), language)
+            for _, text in _mentioning(repository, blobs, frozenset(defined), language):
+                if not (defined := defined - _code_names(text)):
+                    break
+    return defined
+
+
+def _of_language(entries: Iterable[tuple[str, Entry | None]], language: Language) -> dict[str, str]:
+    return {
+        path: entry.id
+        for path, entry in entries
+        if entry and entry.is_file and language_of(path) is language
+    }
+
+
+def _mentioning(
+    repository: Tree, blobs: dict[str, str], names: Set[bytes], language: Language
+) -> Iterator[tuple[str, Text]]:
+    prefetch(repository, blobs.values())
+    pattern = re.compile(rb"\b(?:%b)\b" % b"|".join(sorted(names)))
+    for path, blob in blobs.items():
+        content = at_hand(repository, blob) or b""
+        if any(name in content for name in names) and pattern.search(content):
+            yield path, tokenize(content, language)
+
+
+def _in_code(text: Text, span: range) -> Iterator[bytes]:
+    """Strings are code in the languages that expand variables in them."""
+    if text.language.name in ("prose", "other", "yaml"):
+        return
+    for index in span:
+        follows_dollar = b"$" in text.content[max(text.starts[index] - 2, 0) : text.starts[index]]
+        if index not in text.quoted or follows_dollar:
+            yield from text.names(range(index, index + 1))
+
+
+def _code_names(text: Text) -> set[bytes]:
+    if text.language.name not in ("c", "python"):
+        return set(text.vocabulary)
+    keys = {key for index, key in enumerate(text.keys) if index not in text.quoted}
+    return keys & text.vocabulary
+
+
+def _is_defined(text: Text, name: bytes) -> bool:
+    """Whether `name` stands other than called, expanded or as a member, as a library's may."""
+    for index, key in enumerate(text.keys):
+        if key.strip() != name or (index in text.quoted and text.language.spaces == "free"):
+            continue
+        before, is_call = text.token(index - 1), text.token(index + 1) == b"("
+        if text.content.endswith((b"$", b"${", b"$("), 0, text.starts[index]):
+            continue
+        is_statement = text.opens_line(index) or not before
+        if text.language.name == "c" and not text.indent(index):
+            return True
+        if before not in _MEMBER and not (is_call and (is_statement or before in _BEFORE_A_CALL)):
+            return True
+    return False
+
+
+def _locals(text: Text, scope: range) -> Iterator[bytes]:
+    """The names that are declared or assigned in a function."""
+    for index in scope:
+        before, after = text.token(index - 1), text.token(index + 1)
+        if index in text.quoted or before in _MEMBER:
+            continue
+        if text.language.name == "python":
+            in_signature = index < text.whole_lines(scope[:1]).stop and before in (b"(", b",")
+            is_local = after == b"=" or in_signature or before in (b"for", b"as", b"import")
+        else:
+            follows_type = before in (b"*", b"&", b">") or bool(NAME.fullmatch(before))
+            is_local = (
+                follows_type and before != b"return" and after in (b"=", b";", b",", b")", b"[")
+            )
+        if is_local:
+            yield from text.names(range(index, index + 1))

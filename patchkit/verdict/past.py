@@ -1,0 +1,153 @@
+"""Upstream's history of one file. Whatever is missing from it is left out, never an error."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from patchkit.git.log import changed_by, log
+from patchkit.git.mirror import UnreachableError
+from patchkit.git.objects import FOLDER, Entry
+from patchkit.git.store import MissingObjectError
+from patchkit.git.tree import Tree
+from patchkit.verdict.hunks import squeeze
+
+MOST_REVISIONS = 1000
+_MOST_CANDIDATES = 300
+_MOST_RENAMES = 8
+
+
+@dataclass(frozen=True)
+class Revision:
+    """One commit's change to a file. A blob is None where the file does not exist."""
+
+    commit: str
+    subject: str
+    seconds: int
+    parents: tuple[str, ...]
+    old: str | None
+    new: str | None
+
+    def __str__(self) -> str:
+        return f"{self.commit[:8]} ({self.subject})"
+
+
+def prefetch(repository: Tree, blobs: Iterable[str | None]) -> None:
+    with suppress(UnreachableError):
+        repository.fetch(sorted(set(filter(None, blobs))))
+
+
+def at_hand(repository: Tree, blob: str | None) -> bytes | None:
+    """A blob's content, with no request for it: empty for no file, None for a missing one."""
+    try:
+        return repository.store.read(blob) if blob else b""
+    except MissingObjectError:
+        return None
+
+
+def entry_at(repository: Tree, commit: str, path: str) -> Entry | None:
+    """What `commit` has at `path`. Unlike `Tree.entry`, this fetches nothing."""
+    store = repository.store
+    entry: Entry | None = Entry(FOLDER, store.commit(commit).tree)
+    try:
+        for name in filter(None, path.split("/")):
+            entry = store.entries(entry.id).get(name) if entry and entry.mode == FOLDER else None
+    except MissingObjectError:
+        return None
+    return entry
+
+
+def revisions(repository: Tree, paths: Sequence[str], span: Sequence[str]) -> list[Revision]:
+    """The changes to a file, known by any of `paths`, newest first and with their blobs at hand."""
+    found = []
+    for each in log(repository.store, span, paths, MOST_REVISIONS):
+        old, new = (
+            next(filter(None, (each.blobs[p][side] for p in paths if p in each.blobs)), None)
+            for side in (0, 1)
+        )
+        commit = repository.store.commit(each.commit)
+        seconds = (commit.committer.date or "").partition(" ")[0]
+        when = int(seconds) if seconds.isdecimal() else 0
+        found.append(Revision(each.commit, commit.subject, when, each.parents, old, new))
+    prefetch(repository, [blob for each in found for blob in (each.old, each.new)])
+    return found
+
+
+def later_names(repository: Tree, path: str) -> list[str]:
+    """The names that upstream gave a file which is gone, in turn. The last may be gone too."""
+    names: list[str] = []
+    while len(names) < _MOST_RENAMES and repository.entry(path) is None:
+        logged = log(repository.store, [repository.upstream], [path], limit=8)
+        gone = [each for each in logged if each.blobs.get(path, (None, ""))[1] is None]
+        if not gone:
+            break
+        deletion = min(gone, key=lambda each: len(each.parents))
+        old = deletion.blobs[path][0]
+        changes = changed_by(repository.store, deletion.commit)
+        added = {name: new for name, (was, new) in changes.items() if new and not was}
+        prefetch(repository, [old])
+        if not (heir := most_like(repository, path, at_hand(repository, old) or b"", added)):
+            break
+        names.append(path := heir)
+    return names
+
+
+def namesakes(repository: Tree, path: str) -> dict[str, str]:
+    """The blobs of the files that have the same name, but for the folder or the suffix."""
+    stem = PurePosixPath(path).stem
+    files = repository.listing.items()
+    return {
+        name: entry.id
+        for name, entry in files
+        if stem in name and entry.is_file and PurePosixPath(name).stem == stem
+    }
+
+
+def most_like(
+    repository: Tree, path: str, content: bytes, blobs: dict[str, str], share: float = 0.5
+) -> str | None:
+    """The one of `blobs` that has most of the lines of `content`, if it stands out."""
+    name = PurePosixPath(path)
+
+    def kinship(other: str) -> tuple[bool, bool, int]:
+        each = PurePosixPath(other)
+        return (
+            each.stem == name.stem,
+            each.suffix == name.suffix,
+            len({*each.parts} & {*name.parts}),
+        )
+
+    candidates = sorted(blobs, key=kinship, reverse=True)[:_MOST_CANDIDATES]
+    prefetch(repository, [blobs[each] for each in candidates])
+    wanted = _lines(content)
+    ranked = []
+    for each in candidates:
+        lines = _lines(at_hand(repository, blobs[each]) or b"")
+        if len(wanted & lines) > share * len(wanted):
+            ranked.append((len(wanted & lines), kinship(each), each))
+    ranked.sort(reverse=True)
+    is_tie = len(ranked) > 1 and ranked[0][:2] == ranked[1][:2]
+    return ranked[0][2] if ranked and not is_tie else None
+
+
+def gained_elsewhere(
+    repository: Tree, commit: str, paths: Sequence[str], lines: Sequence[bytes]
+) -> Iterator[str]:
+    """The files, other than `paths`, to which `commit` adds most of `lines`."""
+    changes = changed_by(repository.store, commit)
+    others = [name for name, (_, new) in changes.items() if new and name not in paths]
+    others = others[:_MOST_CANDIDATES]
+    prefetch(repository, [blob for name in others for blob in changes[name]])
+    for name in others:
+        old, new = (flatten(at_hand(repository, blob) or b"") for blob in changes[name])
+        if 2 * sum(new.count(line) > old.count(line) for line in lines) > len(lines):
+            yield name
+
+
+def flatten(text: bytes) -> bytes:
+    """`text` or a phrase, as little more than its letters."""
+    return squeeze(text).translate(None, b"\n\1\2\\")
+
+
+def _lines(content: bytes) -> set[bytes]:
+    return {line for line in squeeze(content).split(b"\n") if len(line) > 3}

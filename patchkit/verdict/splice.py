@@ -1,0 +1,112 @@
+"""Writing a patch's edits into upstream's file, in upstream's layout."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from patchkit.verdict.align import Change
+from patchkit.verdict.merge import Block, Merge
+
+_INDENTED = re.compile(rb"(?<=\n)[ \t]*(?=\S|\Z)")
+_NEARBY_LINES = 12
+
+
+def splice(merge: Merge, blocks: Iterable[Block]) -> bytes | None:
+    """Upstream's file with absent `blocks` added; None if that does not read back as meant."""
+    target, patched = merge.target, merge.delta.patched
+    gaps = [target.gap(index) for index in range(len(target))]
+    tokens = [target.token(index) for index in range(len(target))]
+    keys = list(target.keys)
+    for index, gap in _changed_gaps(merge):
+        gaps[index] = gap
+    edits = [edit for block in blocks for edit in block.edits]
+    for edit in reversed(edits):
+        place = merge.since_base.place(edit.old)
+        gaps[place.start : place.stop + 1] = _gaps_of(merge, edit, place)
+        tokens[place.start : place.stop] = map(patched.token, edit.new)
+        keys[place.start : place.stop] = patched.keys[edit.new.start : edit.new.stop]
+    result = b"".join(gap + token for gap, token in zip(gaps, tokens, strict=True))
+    return result if merge.delta.read(result).keys == keys else None
+
+
+def _changed_gaps(merge: Merge) -> Iterator[tuple[int, bytes]]:
+    """The patch's changes to comments and layout between tokens that both sides kept."""
+    base, patched = merge.delta.base, merge.delta.patched
+    ours, theirs = merge.delta.alignment.forward, merge.since_base.forward
+    for index, at in ours.items():
+        if ours.get(index - 1) == at - 1 and base.gap(index) != patched.gap(at):
+            there = theirs.get(index)
+            if there and theirs.get(index - 1) == there - 1:
+                gap = _blend(base.gap(index), patched.gap(at), merge.target.gap(there))
+                yield there, _with_line_ends(merge, gap)
+
+
+def _gaps_of(merge: Merge, edit: Change, place: range) -> list[bytes]:
+    """The gaps before, between and after the tokens that an edit puts in `place`."""
+    base, patched, target = merge.delta.base, merge.delta.patched, merge.target
+    indents = _indents(merge, edit.old)
+    indexes = range(edit.new.start, edit.new.stop + 1)
+    gaps = [patched.gap(index) for index in indexes]
+    gaps = [
+        gap if {index - 1, index} <= patched.quoted else _reindent(gap, indents)
+        for index, gap in zip(indexes, gaps, strict=True)
+    ]
+    edges = [(0, edit.old.start, place.start), (-1, edit.old.stop, place.stop)]
+    if not edit.old:
+        # One gap becomes two, and upstream's changes to it go to the one that takes after it.
+        was, now = base.gap(edit.old.start), target.gap(place.start)
+        is_left = (
+            (was.strip() and was.strip() in gaps[0])
+            or now.partition(b"\n")[0].strip()
+            or patched.gap(indexes[0]) == was != patched.gap(indexes[-1])
+            or edit.old.start not in merge.since_base.forward
+        )
+        edges = edges[:1] if is_left else edges[1:]
+    for side, old, there in edges:
+        was, ours, now = base.gap(old), patched.gap(indexes[side]), target.gap(there)
+        if now != was and (edit.new or side == 0 or ours == was or now.strip()):
+            blended = _blend(was, ours, now)
+            gaps[side] = gaps[side] if blended == ours != was else blended
+    return [_with_line_ends(merge, gap) for gap in gaps]
+
+
+def _blend(base: bytes, ours: bytes, theirs: bytes) -> bytes:
+    """One gap from three. Where both changed a comment, upstream's stands."""
+    if theirs == base:
+        return ours
+    if ours == base:
+        return theirs
+    if theirs.split() == base.split():
+        return ours
+    if base.strip() and base.strip() in ours and base.strip() not in theirs:
+        return ours.replace(base.strip(), theirs.strip(), 1)
+    return theirs if theirs.strip() else ours
+
+
+def _indents(merge: Merge, span: range) -> dict[bytes, bytes]:
+    """What upstream has made of each indentation near a span of the base."""
+    base, target, forward = merge.delta.base, merge.target, merge.since_base.forward
+    votes: Counter[tuple[bytes, bytes]] = Counter()
+    for margin in (1, _NEARBY_LINES):
+        for line in base.lines(base.whole_lines(span, margin)):
+            if line.start in forward and target.opens_line(forward[line.start]):
+                votes[base.indent(line.start), target.indent(forward[line.start])] += (
+                    _NEARBY_LINES // margin
+                )
+    return dict(pair for pair, _ in reversed(votes.most_common()))
+
+
+def _reindent(gap: bytes, indents: dict[bytes, bytes]) -> bytes:
+    def convert(found: re.Match[bytes]) -> bytes:
+        known = max((each for each in indents if found[0].startswith(each)), key=len, default=b"")
+        return indents.get(known, known) + found[0][len(known) :]
+
+    return _INDENTED.sub(convert, gap)
+
+
+def _with_line_ends(merge: Merge, gap: bytes) -> bytes:
+    """`gap` with upstream's line ends, if upstream has changed them."""
+    was_crlf, is_crlf = (b"\r\n" in text.content for text in (merge.delta.base, merge.target))
+    if was_crlf == is_crlf:
+        return gap
+    return re.sub(rb"\r?\n", b"\r\n" if is_crlf else b"\n", gap)

@@ -1,0 +1,141 @@
+"""What upstream's commits did to the lines of a patch."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Sequence
+from functools import cache, cached_property
+
+from patchkit.git.tree import Tree
+from patchkit.verdict.align import LINE_ANCHORS, differences
+from patchkit.verdict.hunks import split_lines, squeeze
+from patchkit.verdict.merge import Block, Delta, Merge, State
+from patchkit.verdict.past import Revision, at_hand, flatten
+
+_MARGINS = (2, 8, 40)
+"""Lines on either side of a block. A wider one is tried if no commit came nearer."""
+
+
+class Timeline:
+    """The revisions of a file as they bear on a delta. Lists are oldest first."""
+
+    def __init__(self, repository: Tree, revisions: Sequence[Revision], delta: Delta) -> None:
+        self.repository = repository
+        self.delta = delta
+        # A commit without parents is where history is cut off, and so is the author of nothing.
+        self.revisions = [
+            each
+            for each in reversed(revisions)
+            if each.parents
+            and all(at_hand(repository, b) is not None for b in (each.old, each.new))
+        ]
+        self._passages = cache(self._read_passages)
+        self._states = cache(self._read_states)
+
+    def touching(self, blocks: Iterable[Block], needles: Iterable[bytes] = ()) -> list[Revision]:
+        """The commits that changed the lines of `blocks`, or how often one of `needles` stands."""
+        blocks = list(blocks)
+        counted = self._counting([*needles])
+        for margin in _MARGINS:
+            found = [
+                each
+                for each in self.revisions
+                if each in counted or self._changes(each, blocks, margin)
+            ]
+            if found:
+                return [each for each in found if len(each.parents) == 1] or found
+        return []
+
+    @cached_property
+    def arrival(self) -> Revision | None:
+        """The commit that completed the delta upstream; after a revert, the one that did again."""
+        blocks = self.delta.blocks
+        counted = self._counting([line for b in blocks for line in self.delta.added_lines(b)])
+        near = [
+            each
+            for each in self.revisions
+            if each in counted or self._changes(each, blocks, _MARGINS[0])
+        ]
+        arrivals = [each for each in near if self._has_all(each.new) > self._has_all(each.old)]
+        arrivals = [each for each in arrivals if len(each.parents) == 1] or arrivals
+        from_absence = [each for each in arrivals if State.ABSENT in self._states(each.old)]
+        return from_absence[-1] if from_absence else next(iter(arrivals), None)
+
+    def since_arrival(self, blocks: Iterable[Block]) -> list[Revision]:
+        """The commits that changed the lines of `blocks` once upstream had the whole delta."""
+        if not self.arrival:
+            return []
+        later = self.revisions[self.revisions.index(self.arrival) + 1 :]
+        blocks = list(blocks)
+        return [each for each in later if self._changes(each, blocks, margin=1)]
+
+    def _has_all(self, blob: str | None) -> bool:
+        return self._states(blob) == {State.PRESENT}
+
+    def _content(self, blob: str | None) -> bytes:
+        return at_hand(self.repository, blob) or b""
+
+    def _read_states(self, blob: str | None) -> set[State]:
+        return set(Merge(self.delta, self._content(blob)).states.values())
+
+    def _counting(self, needles: list[bytes]) -> set[Revision]:
+        needles = [flatten(needle) for needle in needles[:50]]
+
+        @cache
+        def counts(blob: str | None) -> list[int]:
+            return list(map(flatten(self._content(blob)).count, needles))
+
+        return {each for each in self.revisions if needles and counts(each.old) != counts(each.new)}
+
+    def _changes(self, revision: Revision, blocks: list[Block], margin: int) -> bool:
+        old, new = self._passages(revision.old), self._passages(revision.new)
+        return any(old[block, margin] != new[block, margin] for block in blocks)
+
+    def _read_passages(self, blob: str | None) -> dict[tuple[Block, int], int]:
+        """For each block and margin, a digest of what this version has in that place."""
+        lines = split_lines(self._content(blob))
+        numbers, keys = _filled(lines)
+        changes = differences(self._base_lines[1], keys, LINE_ANCHORS)
+
+        def moved(edge: int, is_start: bool) -> int:
+            shift = 0
+            for old, new in changes:
+                if edge < old.start or (is_start and edge == old.start):
+                    break
+                if edge < old.stop:
+                    return new.start if is_start else new.stop
+                shift = new.stop - old.stop
+            return edge + shift
+
+        passages = {}
+        for block, span in self._spans.items():
+            for margin in (1, *_MARGINS):
+                first, last = moved(span.start - margin, True), moved(span.stop + margin, False)
+                wanted = numbers[max(first, 0) : last]
+                text = lines[wanted[0] : wanted[-1] + 1] if wanted else []
+                passages[block, margin] = hash(tuple(text))
+        return passages
+
+    @cached_property
+    def _base_lines(self) -> tuple[list[int], list[bytes]]:
+        return _filled(split_lines(self.delta.base.content))
+
+    @cached_property
+    def _spans(self) -> dict[Block, range]:
+        """Each block's lines, among those of the base that are not blank."""
+        base, numbers = self.delta.base, self._base_lines[0]
+        spans = {}
+        for block in self.delta.blocks:
+            old = block.old
+            if not old and base.opens_line(old.start):
+                first, last = base.line_number(old.start - 1), base.line_number(old.start) - 2
+            else:
+                first = base.line_number(old.start) - 1
+                last = base.line_number(max(old.stop - 1, old.start)) - 1
+            spans[block] = range(bisect_left(numbers, first), bisect_right(numbers, last))
+        return spans
+
+
+def _filled(lines: list[bytes]) -> tuple[list[int], list[bytes]]:
+    """The numbers and the squeezed text of the lines that are not blank."""
+    squeezed = squeeze(b"".join(lines)).split(b"\n")
+    numbers = [number for number, text in enumerate(squeezed) if text]
+    return numbers, [squeezed[number] for number in numbers]

@@ -1,0 +1,74 @@
+"""Whether text that upstream has rewritten or moved is still there in some form."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from patchkit.verdict.align import Alignment, Change
+from patchkit.verdict.merge import Block, Delta, Merge, State, resembles
+
+_NEARBY_LINES = 3
+_SHARE = 0.66
+
+
+def still_shows(merge: Merge, block: Block) -> bool:
+    """Whether upstream, having once had a block, still has the words that it brought."""
+    delta, state = merge.delta, merge.states[block]
+    if state is State.PRESENT:
+        return True
+    near = delta.base.whole_lines(block.old, _NEARBY_LINES)
+    gained, lost = _balance(delta.alignment, delta.alignment.touching(near))
+    own_gain, own_loss = _balance(delta.alignment, block.edits)
+    # Words that the patch only moves are in upstream's text whether it has the block or not.
+    brought, took = [*(own_gain & gained).elements()], [*(own_loss & lost).elements()]
+    if _has_moved(merge, block):
+        return True
+    if not (brought or took):
+        brought, took = [*gained.elements()], [*lost.elements()]
+    elif state is State.ABSENT:
+        return False
+    their_gain, their_loss = _balance(merge.since_base, merge.since_base.touching(near))
+    return bool(brought or took) and all(
+        resembles(words, [*theirs.elements()], _SHARE)
+        for words, theirs in ((brought, their_gain), (took, their_loss))
+        if words
+    )
+
+
+def deleted_text(delta: Delta, block: Block) -> list[bytes]:
+    """As phrases, what a block takes away, if it puts nothing in its place."""
+    base = delta.base
+    if any(edit.new and any(delta.patched.names(edit.new)) for edit in block.edits):
+        return []
+    if base.opens_line(block.old.start) and base.opens_line(block.old.stop):
+        return delta.removed_lines(block)
+    return [base.phrase(e.old) for e in block.edits if not e.new and any(base.names(e.old))]
+
+
+def was_only_moved(merge: Merge, block: Block) -> bool:
+    """Whether what a block deletes is gone from its place, but has turned up in another."""
+    phrases = deleted_text(merge.delta, block)
+    kept = [each for each in phrases if merge.target.count(each) > merge.delta.patched.count(each)]
+    return 2 * len(kept) > len(phrases)
+
+
+def _has_moved(merge: Merge, block: Block) -> bool:
+    delta, target = merge.delta, merge.target
+    added, removed = delta.added_lines(block), delta.removed_lines(block)
+    return (
+        bool(added)
+        and all(target.count(line) >= delta.patched.count(line) for line in added)
+        and all(target.count(line) < delta.base.count(line) for line in removed)
+        and all(delta.base.count(line) == 0 for line in added[:1] if len(added) < 3 and not removed)
+    )
+
+
+def _balance(
+    alignment: Alignment, changes: Iterable[Change]
+) -> tuple[Counter[bytes], Counter[bytes]]:
+    """The words that `changes` add and remove, net."""
+    old: Counter[bytes] = Counter()
+    new: Counter[bytes] = Counter()
+    for change in changes:
+        old.update(alignment.old.words(change.old))
+        new.update(alignment.new.words(change.new))
+    return new - old, old - new

@@ -1,0 +1,252 @@
+"""Finding the three versions of a file that a merge needs: base, patched and upstream's."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from posixpath import dirname
+
+from patchkit.git.log import find_commit
+from patchkit.git.objects import FOLDER, Entry, object_id
+from patchkit.git.tree import Tree
+from patchkit.patchset.patch import Patch
+from patchkit.verdict import past
+from patchkit.verdict.hunks import FileChange, file_changes
+from patchkit.verdict.locate import guess_base
+from patchkit.verdict.past import Revision, at_hand
+
+
+@dataclass(frozen=True)
+class Series:
+    """The patches around one in its patchset, with their paths from the root."""
+
+    earlier: tuple[Patch, ...] = ()
+    later: tuple[Patch, ...] = ()
+
+
+@dataclass(frozen=True)
+class Base:
+    content: bytes
+    patched: bytes
+    commit: str | None = None
+    is_guessed: bool = False
+
+
+class Versions:
+    """One file of one patch at one tree. Each version is looked for only when it is asked for."""
+
+    def __init__(
+        self, change: FileChange, patch: Patch, tree: Tree, series: Series, *, search: bool
+    ) -> None:
+        self.change = change
+        self.patch = patch
+        self.tree = tree
+        self.series = series
+        self.search = search
+        self.repository, self._inner = tree.locate(change.paths[0])
+        self._prefix = change.paths[0].removesuffix(self._inner)
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The file's paths in its repository, as the patch has them and as upstream renamed it."""
+        names = [path.removeprefix(self._prefix) for path in self.change.paths]
+        if any(map(self._has, names)):
+            return names
+        renamed = past.later_names(self.repository, names[-1]) if self.search else []
+        if not renamed and self.change.old_path and self.change.new_path:
+            renamed = self._namesake()
+        return names + renamed
+
+    @cached_property
+    def path(self) -> str | None:
+        """Where upstream has the file, from the root of the whole tree."""
+        names = self.names[::-1] if self.change.diffs[0].is_copy else self.names
+        return next((self._prefix + name for name in names if self._has(name)), None)
+
+    @property
+    def entry(self) -> Entry | None:
+        return self.tree.entry(self.path) if self.path else None
+
+    @cached_property
+    def content(self) -> bytes | None:
+        return self.tree.read(self.path) if self.path else None
+
+    @cached_property
+    def stated_commit(self) -> str | None:
+        return find_commit(self.tree.store, self.patch.base) if self.patch.base else None
+
+    @cached_property
+    def stated_blob(self) -> str | None:
+        """The file at the patch's `base-commit`."""
+        if not self.stated_commit:
+            return None
+        entry = past.entry_at(self.repository, self.stated_commit, self._inner)
+        return entry.id if entry and entry.is_file else None
+
+    @cached_property
+    def stated_base(self) -> Base | None:
+        """The base that the patch names, if it is at hand. This starts no process."""
+        if self.change.old_path is None:
+            return self._first_fit([b""], self.stated_commit)
+        named = self.change.diffs[0].old_blob or ""
+        content = self.tree.read(self.change.old_path)
+        is_named = content and len(named) > 6 and object_id("blob", content).startswith(named)
+        if content and is_named and self.change.is_at_stated_lines(content):
+            return self._first_fit([content], self.stated_commit)
+        stated = at_hand(self.repository, self.stated_blob)
+        base = self._first_fit(self._as_left_by_earlier(stated), self.stated_commit)
+        if base is None and len(named) > 6 and named.strip("0"):
+            base = self._first_fit([at_hand(self.repository, f"{named}^{{blob}}")], None)
+        return base
+
+    @property
+    def plainly_fits(self) -> bool:
+        """Given that git can apply the change, whether that settles it. This starts no process."""
+        if not self.change.is_text or self.change.new_path is None:
+            return True
+        if self.change.old_path is None:
+            return not self._may_have_moved()
+        content, base = self.tree.read(self.change.old_path) or b"", self.stated_base
+        if base and base.content == content:
+            return self.change.is_at_stated_lines(content) or not self.change.doubt(
+                content, content
+            )
+        return not self.change.doubt(content, base.content if base else None)
+
+    @property
+    def folder_is_gone(self) -> bool:
+        folder, since = dirname(self._inner), self.stated_commit
+        was_there = since and past.entry_at(self.repository, since, folder)
+        return bool(was_there) and not self.repository.entry(folder)
+
+    def _may_have_moved(self) -> bool:
+        """Whether upstream may have taken a new file and put it elsewhere."""
+        if not (entry := self.repository.entry(dirname(self._inner))):
+            return self.folder_is_gone
+        content = self.stated_base.patched if self.stated_base else b""
+        siblings = self.repository.store.entries(entry.id).values() if entry.mode == FOLDER else []
+        return bool(content) and object_id("blob", content) in {each.id for each in siblings}
+
+    @cached_property
+    def base(self) -> Base | None:
+        """The stated base, else one from history, else a guess."""
+        if self.stated_base is None and self.stated_blob:
+            past.prefetch(self.repository, [self.stated_blob])
+            del self.stated_base
+        if base := self.stated_base or self._base_from_history():
+            return base
+        if self.content is None:
+            return None
+        if len(self.change.diffs) > 1 and (old := self.change.revert(self.content)) is not None:
+            return Base(old, self.content, is_guessed=True)
+        guess = guess_base(self.change, self.content)
+        return Base(*guess, is_guessed=True) if guess else None
+
+    @cached_property
+    def revisions(self) -> list[Revision]:
+        """Upstream's changes to the file since the base, newest first."""
+        since = self.base.commit if self.base else self.stated_commit
+        return self._log(self.repository.upstream, f"^{since}") if since else self._all_revisions
+
+    @cached_property
+    def revisions_to_come(self) -> list[Revision]:
+        """The changes that the base has and the tree lacks, as when the tree is the older."""
+        since = self.stated_commit
+        return self._log(since, f"^{self.repository.upstream}") if since else []
+
+    def with_later(self, base: Base) -> Iterator[Base]:
+        """`base`, patched in turn by each later patch that builds on this one."""
+        for change in self._changes_in(self.series.later):
+            if (patched := change.apply(base.patched)) is not None:
+                yield (base := replace(base, patched=patched))
+
+    @cached_property
+    def _all_revisions(self) -> list[Revision]:
+        return self._log(self.repository.upstream)
+
+    def _log(self, *span: str) -> list[Revision]:
+        return past.revisions(self.repository, self.names, span) if self.search else []
+
+    def _has(self, name: str) -> bool:
+        entry = self.repository.entry(name)
+        return bool(entry and entry.is_blob)
+
+    def _namesake(self) -> list[str]:
+        stated = self.stated_base
+        known = (
+            stated.content if stated else b"".join(b"".join(h.before) for h in self.change.hunks)
+        )
+        candidates = past.namesakes(self.repository, self._inner)
+        if self.stated_commit:
+            for name in list(candidates):
+                if past.entry_at(self.repository, self.stated_commit, name):
+                    del candidates[name]
+        elif self.search and self._had_history():
+            return []
+        found = past.most_like(
+            self.repository, self._inner, known, candidates, 0.5 if stated else 0.9
+        )
+        return [found] if found else []
+
+    def _had_history(self) -> bool:
+        return bool(past.revisions(self.repository, [self._inner], [self.repository.upstream]))
+
+    def _changes_in(self, patches: Iterable[Patch]) -> list[FileChange]:
+        mine = set(self.change.paths)
+        related = [patch for patch in patches if not mine.isdisjoint(patch.paths)]
+        return [c for patch in related for c in file_changes(patch) if mine & set(c.paths)]
+
+    def _as_left_by_earlier(self, content: bytes | None) -> list[bytes | None]:
+        """`content` as the earlier patches that fit it leave it, and then as it is."""
+        result = content
+        for change in self._changes_in(self.series.earlier):
+            if result is not None and change.is_text and change.revert(result) is None:
+                result = change.apply(result) or result
+        return [result, content] if result != content else [content]
+
+    def _first_fit(self, contents: Iterable[bytes | None], commit: str | None) -> Base | None:
+        for content in contents:
+            if content is not None and (patched := self.change.apply(content)) is not None:
+                return Base(content, patched, commit)
+        return None
+
+    def _base_from_history(self) -> Base | None:
+        """The version that the patch names; else the newest that it fits best."""
+        named = self.change.diffs[0].old_blob
+        best: tuple[tuple[bool, ...], Base] | None = None
+        for revision in self._all_revisions:
+            content = at_hand(self.repository, revision.new) if revision.new else None
+            if base := self._first_fit(self._as_left_by_earlier(content), revision.commit):
+                is_named = bool(named and revision.new and revision.new.startswith(named))
+                is_in_place = self.change.is_at_stated_lines(base.content)
+                is_clear = self.change.doubt(base.content, None) is None
+                merit = (is_named, is_clear, is_in_place)
+                is_usable = is_named or is_clear or (is_in_place and not self._is_applied(base))
+                if is_usable and (best is None or merit > best[0]):
+                    best = (merit, base)
+                if all(merit[1:]) and (is_named or not named):
+                    break
+        return best[1] if best else None
+
+    def _is_applied(self, base: Base) -> bool:
+        """Whether what the hunks add is already where they would put it."""
+        old = self.change.revert(base.content)
+        return (
+            old is not None
+            and len(old) < len(base.content)
+            and self.change.is_at_stated_lines(old)
+            and self.change.apply(old) == base.content
+        )
+
+
+def fetch_versions(patches: Iterable[Patch], tree: Tree) -> None:
+    """Get the files that `patches` touch, here and at their bases, in one request for them all."""
+    if not tree.mirror.is_partial:
+        return
+    entries = [
+        past.entry_at(tree, commit, path)
+        for patch in patches
+        for commit in (tree.commit, patch.base and find_commit(tree.store, patch.base))
+        for path in patch.paths
+        if commit
+    ]
+    past.prefetch(tree, [entry.id for entry in entries if entry and entry.is_blob])
