@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -26,6 +26,11 @@ _COLOURS = {
 def printable(text: str) -> str:
     """`text` without what a terminal would act on or fail to encode."""
     return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+
+
+def warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        click.echo(printable(f"warning: {warning}"), err=True)
 
 
 def print_json(value: object) -> None:

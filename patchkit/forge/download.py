@@ -1,5 +1,6 @@
 """Downloading one file: a source archive or a patch."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import httpx
@@ -10,14 +11,21 @@ from patchkit.progress import SILENT, Progress
 _TIMEOUT = httpx.Timeout(60, connect=15)
 
 
-def download(url: str, file: Path, *, limit: int, progress: Progress = SILENT) -> None:
+def download(
+    url: str,
+    file: Path,
+    *,
+    limit: int,
+    headers: Mapping[str, str] | None = None,
+    progress: Progress = SILENT,
+) -> None:
     """Save what `url` holds as `file`, refusing more than `limit` bytes."""
     try:
         shown = httpx.URL(url).copy_with(userinfo=b"", query=None)
     except httpx.InvalidURL as error:
         raise InvalidInputError(f"{url!r} is not a URL: {error}") from None
     # Some servers call a .tar.gz gzip-encoded; decoding it would change its checksum.
-    headers = {"Accept-Encoding": "identity"}
+    headers = {"Accept-Encoding": "identity", **(headers or {})}
     try:
         with (
             progress.task(f"Downloading {shown}") as report,

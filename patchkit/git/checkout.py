@@ -2,7 +2,7 @@
 
 import shlex
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
@@ -16,7 +16,7 @@ from patchkit.git.moves import Move, Mover
 from patchkit.git.run import redact
 from patchkit.git.state import State, read_state, write_state
 from patchkit.git.store import Store
-from patchkit.git.tree import Tree
+from patchkit.git.tree import Tree, join
 from patchkit.git.worktree import Worktree, find_git_dir
 from patchkit.progress import Progress
 
@@ -164,6 +164,29 @@ class Checkout:
             raise
         self._finish(mover)
         return kept
+
+    def stage_conflict(
+        self,
+        tree: Tree,
+        marked: Tree,
+        stages: Mapping[str, Sequence[bytes]],
+        record: Mapping[str, Any],
+    ) -> None:
+        """Put HEAD at `tree` and the files at `marked`, one commit on; `stages` are unmerged."""
+        self.move_to(marked, record)
+        heads = {path: repository.commit for path, repository in tree.repositories()}
+        for path, repository in marked.repositories():
+            if path in heads and heads[path] != repository.commit:
+                pins = {
+                    inner: each.commit for inner, _, each in repository.at(heads[path]).submodules()
+                }
+                own = {
+                    marked.locate(file)[1]: versions
+                    for file, versions in stages.items()
+                    if join(path, marked.locate(file)[1]) == file
+                }
+                self.worktrees[path].uncommit(heads[path], pins, own)
+        self.remember(replace(self.state, heads=heads))
 
     def remember(self, state: State) -> None:
         assert self.git_dir

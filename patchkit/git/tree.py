@@ -46,6 +46,12 @@ class Tree:
         entry = repository._own_entry(path)
         return repository.blob(entry.id) if entry and entry.is_blob else None
 
+    def leaf(self, path: str) -> Entry | None:
+        """The file or pin at `path`, with its content at hand."""
+        self.read(path)
+        entry = self.entry(path)
+        return entry if entry and entry.mode != FOLDER else None
+
     def blob(self, id: str) -> bytes:
         """A blob of this repository, from any commit. To read many, `fetch` them first."""
         try:
@@ -129,7 +135,7 @@ class Tree:
         self, diff: bytes, paths: Collection[str], *, reverse: bool = False
     ) -> Changes | None:
         """What `git apply` makes of a diff that touches `paths`; None if it does not fit."""
-        before = {path: self._fetched(path) for path in paths}
+        before = {path: self.leaf(path) for path in paths}
         listed = "".join(f"{e.mode} {e.id}\t{path}\0" for path, e in before.items() if e)
         # An index of these paths alone keeps the cost apart from the size of the tree.
         with tempfile.TemporaryDirectory(dir=self.store.folder) as folder:
@@ -175,12 +181,6 @@ class Tree:
                 self.store.entries(entry.id).get(name) if entry and entry.mode == FOLDER else None
             )
         return entry
-
-    def _fetched(self, path: str) -> Entry | None:
-        """The file or pin at `path`, with its content at hand."""
-        self.read(path)
-        entry = self.entry(path)
-        return entry if entry and entry.mode != FOLDER else None
 
 
 def join(*parts: str) -> str:

@@ -1,12 +1,12 @@
 """One repository of a checkout, the top one or a submodule, as it is on disk."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from patchkit.git.objects import SUBMODULE
-from patchkit.git.run import Git, Settings
+from patchkit.git.run import Git, Settings, to_bytes
 from patchkit.git.tree import join
 
 MADE_BY_PATCHKIT = "patchkit/made"
@@ -121,6 +121,30 @@ class Worktree:
             "commit-tree", "--no-gpg-sign", "-pHEAD", "-m", message, git.text("write-tree")
         )
         git("update-ref", "--no-deref", "HEAD", commit)
+
+    def uncommit(
+        self, parent: str, pins: Mapping[str, str], stages: Mapping[str, Sequence[bytes]]
+    ) -> None:
+        """Make HEAD's changes staged ones, as a merge that stopped leaves them.
+
+        `stages` has the base, ours and theirs of each file in conflict; `pins` are the commits
+        that submodules go back to.
+        """
+        self.git("update-ref", "--no-deref", "HEAD", parent)
+        self.git("update-ref", "refs/patchkit/head", parent)
+        rows = [f"{SUBMODULE} {commit} 0\t{path}" for path, commit in pins.items()]
+        modes = {path: mode for _, mode, path in self._index}
+        for path, versions in stages.items():
+            rows.append(f"0 {'0' * 40} 0\t{path}")
+            for stage, content in enumerate(versions, 1):
+                blob = self.git.text("hash-object", "-w", "--stdin", stdin=content)
+                rows.append(f"{modes[path]} {blob} {stage}\t{path}")
+        self.git(
+            "update-index",
+            "-z",
+            "--index-info",
+            stdin=to_bytes("".join(f"{row}\0" for row in rows)),
+        )
 
     def _commits_beyond(self, *known: str) -> list[str]:
         options = ("--ignore-missing", "--no-commit-header", "--format=%h %s", "--abbrev=8")

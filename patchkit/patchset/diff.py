@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -75,6 +76,15 @@ class FileDiff:
             new_path=self.new_path and prefix + self.new_path,
         )
 
+    def seen_from(self, folder: str) -> "FileDiff":
+        """The opposite of `within`."""
+        prefix = f"{folder}/" if folder else ""
+        return replace(
+            self,
+            old_path=self.old_path and self.old_path.removeprefix(prefix),
+            new_path=self.new_path and self.new_path.removeprefix(prefix),
+        )
+
     def with_crlf(self) -> "FileDiff":
         """The same change for a file whose lines end in CRLF."""
         if self.is_binary:
@@ -101,6 +111,18 @@ class FileDiff:
         if self.body and not self.is_binary:
             header += [_label("--- ", "a", self.old_path), _label("+++ ", "b", self.new_path)]
         return "".join(f"{line}\n" for line in header).encode() + self.body
+
+
+def essence(diffs: Iterable[FileDiff], *, context: bool = True) -> frozenset[object]:
+    """What two spellings of one change share: not line numbers, blob ids or the order of files."""
+    marks = (b"+", b"-", b"\\", *([b" "] if context else []))
+
+    def of(diff: FileDiff) -> object:
+        lines = tuple(line for line in diff.body.split(b"\n") if line.startswith(marks))
+        mode = None if diff.new_mode in (None, diff.old_mode or "100644") else diff.new_mode
+        return diff.old_path, diff.new_path, mode, diff.new_blob if diff.is_binary else lines
+
+    return frozenset(map(of, diffs))
 
 
 def _label(mark: str, side: str, path: str | None) -> str:

@@ -23,7 +23,7 @@ def scripts_digest(patchset: Patchset, arguments: Iterable[str]) -> str:
     ]
     expanded = (each.replace("{patchset}", str(patchset.folder)) for each in arguments)
     named = [Path(each) for each in expanded if each.startswith("/")]
-    return digest([(str(path), _file_digest(path)) for path in sorted({*own, *named})])
+    return digest([(str(path), file_digest(path)) for path in sorted({*own, *named})])
 
 
 def patchset_digest(patchset: Patchset) -> str:
@@ -34,7 +34,7 @@ def patchset_digest(patchset: Patchset) -> str:
     return digest(patchset.steps, patchset.version, scripts)
 
 
-def _file_digest(path: Path) -> str | None:
+def file_digest(path: Path) -> str | None:
     try:
         return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else None
     except OSError:

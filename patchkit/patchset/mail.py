@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from email.errors import MessageError
 from email.header import decode_header
-from email.utils import parsedate_tz, unquote
+from email.utils import parsedate_tz
 
 MESSAGE_LINES = "X-Message-Lines"
 """A header for messages that hold `---` or a diff, where git would take them to end."""
@@ -13,7 +13,7 @@ MESSAGE_LINES = "X-Message-Lines"
 END_OF_MESSAGE = re.compile(rb"^(?:---[ \t]*$|--- \S|diff -|Index: )", re.MULTILINE)
 
 _HEADER = re.compile(rb"([A-Za-z][\w-]*):[ \t]*(.*(?:\n[ \t].*)*)\n")
-_SUBJECT_TAG = re.compile(r"^(?:\[[^]]*\bPATCH[^]]*\]\s*)+")
+_SUBJECT_TAG = re.compile(r"^\[[^]]*\bPATCH[^]]*\]\s*")
 _NOT_MESSAGE = re.compile(
     r"^(?:base-commit: [0-9a-f]+|prerequisite-patch-id: .*)$\n?", re.MULTILINE
 )
@@ -85,7 +85,9 @@ def _author(headers: dict[str, str]) -> Author | None:
         return None
     parts = re.match(r"(.*?)\s*<([^<>]*)>", sender)
     name, address = parts.groups() if parts else (sender, sender if "@" in sender else "")
-    return Author(unquote(name) or address, address, _date(headers.get("date", "")))
+    if len(name) > 1 and name[0] == name[-1] == '"':
+        name = re.sub(r"\\(.)", r"\1", name[1:-1])
+    return Author(name or address, address, _date(headers.get("date", "")))
 
 
 def _date(text: str) -> str | None:

@@ -75,7 +75,9 @@ def apply(
         checkout.refuse_stranger(base)
 
         inputs = (base.commit, base.url, patchset_digest(patchset), target, probes, __version__)
-        record = Record(str(patchset.folder), patchset.upstream, ref, target, digest(*inputs))
+        record = Record(
+            str(patchset.folder), patchset.upstream, ref, target, probes, digest(*inputs)
+        )
         heads = {path: worktree.head for path, worktree in checkout.worktrees.items()}
         if previous and previous.fingerprint == record.fingerprint and checkout.is_as_left:
             record = replace(record, steps=previous.steps)

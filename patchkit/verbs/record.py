@@ -1,7 +1,7 @@
 """What a checkout remembers of the `apply` that made it. Part of the stored state's format."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +9,7 @@ from patchkit.errors import InvalidInputError
 from patchkit.git.checkout import Checkout
 from patchkit.git.state import damaged, read_state
 from patchkit.git.worktree import find_git_dir
+from patchkit.patchset.fingerprint import file_digest
 from patchkit.patchset.model import Patchset, Step
 from patchkit.patchset.target import Target
 from patchkit.stack.steps import Layer
@@ -22,17 +23,30 @@ class StepRecord:
     verdict: str
     reason: str
     fixed_by: str | None = None
-    commit: str | None = None
-    """The step's commit in the top repository, if it made one."""
+    commits: Mapping[str, list[str]] = field(default_factory=dict)
+    """The step's commits in each repository whose own files or pins it changed, by path."""
     patch: str | None = None
     """The form that was used, from the patchset's folder."""
+    patch_digest: str | None = None
+    fits: bool = False
+    """For a conflict: whether the text fits, and something else speaks against the patch."""
 
     @classmethod
     def of(cls, layer: Layer, patchset: Patchset) -> "StepRecord":
         judged = layer.judgement
-        commit = layer.after.commit if layer.after.commit != layer.before.commit else None
-        patch = str(judged.form.file.relative_to(patchset.folder)) if judged.form else None
-        return cls(layer.step.id, judged.verdict, judged.reason, judged.fixed_by, commit, patch)
+        commits = {}
+        for path in judged.changes if layer.after.commit != layer.before.commit else ():
+            repository, inner = layer.after.locate(path)
+            commits[path.removesuffix(inner).rstrip("/")] = [repository.commit]
+        record = cls(layer.step.id, judged.verdict, judged.reason, judged.fixed_by, commits)
+        if judged.form is None:
+            return record
+        form = judged.form
+        if judged.verdict is Verdict.CONFLICT:
+            fits = layer.before.try_patch(form.render_diff(), form.paths) is not None
+            record = replace(record, fits=fits)
+        name = str(form.file.relative_to(patchset.folder))
+        return replace(record, patch=name, patch_digest=file_digest(form.file))
 
     def result(self, step: Step) -> StepResult:
         return StepResult(
@@ -47,6 +61,7 @@ class Record:
     upstream: str
     ref: str
     target: Target
+    probes: bool
     fingerprint: str = ""
     """A digest of all inputs, while the checkout is exactly their result."""
     steps: tuple[StepRecord, ...] = ()

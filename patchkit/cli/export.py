@@ -1,0 +1,61 @@
+from pathlib import Path
+from typing import Literal
+
+import click
+
+from patchkit.cli import options
+from patchkit.cli.output import print_json, printable, showing_progress
+
+
+@click.command("export")
+@options.spec
+@click.option("--format", type=click.Choice(["quilt", "mbox"]), required=True)
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(path_type=Path),
+    required=True,
+    help="A folder for quilt, a file for mbox.",
+)
+@options.patchsets
+@options.upstream
+@options.rocm
+@options.gfx
+@options.requirements
+@options.offline
+@options.no_probes
+@options.as_json
+def command(
+    spec: str,
+    format: Literal["quilt", "mbox"],
+    output: Path,
+    patchsets: Path | None,
+    upstream: str | None,
+    rocm: str | None,
+    gfx: str | None,
+    requirements: tuple[str, ...],
+    offline: bool,
+    no_probes: bool,
+    as_json: bool,
+) -> None:
+    """Write what one revision needs, for quilt or `git am`."""
+    from patchkit.verbs.export import export_patches
+
+    with showing_progress() as progress:
+        exported = export_patches(
+            *options.read_spec(spec, patchsets, upstream),
+            format=format,
+            output=output,
+            target=options.read_target(rocm, gfx, requirements),
+            offline=offline,
+            probes=not no_probes,
+            progress=progress,
+        )
+    steps = [step.id for step in exported.steps]
+    if as_json:
+        print_json({"path": str(exported.path), "commit": exported.commit, "steps": steps})
+    else:
+        written = ", ".join(steps) or "no patch"
+        click.echo(
+            printable(f"{exported.path} holds {written}, for upstream {exported.commit[:8]}")
+        )

@@ -1,0 +1,149 @@
+"""A checkout's commits, in all of its repositories, read back as changes to upstream."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+from patchkit.errors import PatchkitError
+from patchkit.git.checkout import Checkout
+from patchkit.git.objects import SUBMODULE, Changes, Commit, Entry
+from patchkit.git.run import lines
+from patchkit.git.store import Store
+from patchkit.git.tree import Tree, join
+from patchkit.patchset.diff import FileDiff
+from patchkit.stack.diffs import diffs_between
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    """One commit of one repository. A pin that merely follows its submodule is no change here."""
+
+    store: Store
+    repository: str
+    commit: Commit
+    before: Changes
+    after: Changes
+    """Both by path from the top of the checkout."""
+    pins: Mapping[str, str]
+    """The submodules whose pin it sets, by path from the top."""
+
+    @cached_property
+    def diffs(self) -> tuple[FileDiff, ...]:
+        return diffs_between(self.store, self.before, self.after)
+
+    @property
+    def label(self) -> str:
+        where = f" in {self.repository}" if self.repository else ""
+        return f"{self.commit.id[:8]}{where} ({self.commit.subject})"
+
+
+class Commits:
+    """What stands on top of upstream in each repository of a checkout."""
+
+    def __init__(self, checkout: Checkout, base: Tree) -> None:
+        self._checkout = checkout
+        self._store = base.store
+        self.piece = cache(self._piece)
+        self.foot = cache(self._foot)
+        self.bases: dict[str, str] = {}
+        self.stacks: dict[str, list[Piece]] = {}
+        """For each repository, parents first, its commits, oldest first."""
+        top = checkout.worktrees[""]
+        self._refuse_other_base(top.head or "", base.commit)
+        self._read("", top.head or "", base.commit)
+
+    def _refuse_other_base(self, head: str, base: str) -> None:
+        top = self._checkout.worktrees[""]
+        if not self._store.is_ancestor(base, head) or (top.is_ours and self.foot("", head) != base):
+            raise PatchkitError(
+                f"HEAD of {self._checkout.path} does not stand on upstream {base[:8]}, "
+                "which was applied",
+                hint="Rebase your commits onto refs/patchkit/base. To move to another revision, "
+                "save first, then apply it.",
+            )
+
+    def _read(self, path: str, head: str, base: str) -> None:
+        listed = self._store.git.text("rev-list", "--reverse", "--topo-order", head, f"^{base}")
+        self.bases[path] = base
+        self.stacks[path] = [self.piece(path, commit) for commit in listed.split()]
+        left_at = self._checkout.state.heads.get(path)
+        earlier = self._store.list_tree(left_at) if left_at else {}
+        for inner, entry in self._store.list_tree(head).items():
+            submodule = join(path, inner)
+            if entry.mode == SUBMODULE and submodule in self._checkout.worktrees:
+                tip = self._tip(submodule, entry.id, is_pin_changed=earlier.get(inner) != entry)
+                if not self._store.lacking([tip]):  # A pin can be set without fetching it.
+                    self._read(submodule, tip, self.foot(submodule, tip))
+
+    def _tip(self, path: str, pin: str, is_pin_changed: bool) -> str:
+        """A submodule's own HEAD counts, unless the user changed only what its parent pins."""
+        head = self._checkout.worktrees[path].head or pin
+        if is_pin_changed and head == self._checkout.state.heads.get(path):
+            return pin
+        if self.foot(path, head) != self.foot(path, pin):
+            raise PatchkitError(
+                f"submodule {path} is on upstream commit {self.foot(path, head)[:8]}, "
+                f"but its parent pins {self.foot(path, pin)[:8]}",
+                hint=f"To move the pin, `git add {path}` and commit; "
+                "else run `git submodule update`.",
+            )
+        return head
+
+    def _foot(self, path: str, commit: str) -> str:
+        """The upstream commit beneath `commit` of the repository at `path`."""
+        worktree = self._checkout.worktrees.get(path)
+        if worktree is None:
+            return commit
+        known = lines(f"^{base}" for base in self._checkout.state.bases.values())
+        tags = ["--tags"] if path else []  # Pins are often releases that no branch reaches.
+        options = (
+            "--first-parent",
+            "--ignore-missing",
+            "--stdin",
+            commit,
+            "--not",
+            "--remotes=origin",
+            *tags,
+        )
+        own = worktree.git.text("rev-list", *options, stdin=known).split()
+        parents = self._store.commit(own[-1]).parents if own else ()
+        return parents[0] if parents else commit
+
+    def _piece(self, path: str, id: str) -> Piece:
+        commit = self._store.commit(id)
+        if len(commit.parents) != 1:
+            raise PatchkitError(
+                f"{id[:8]} ({commit.subject}) is a merge, which a patch cannot hold",
+                hint=f"Flatten it with `git rebase` in {self._checkout.path / path}.",
+            )
+        backward = self._store.compare(id, commit.parents[0])
+        before, after, pins = {}, {}, {}
+        for inner, new in self._store.compare(commit.parents[0], id).items():
+            full = join(path, inner)
+            if new and new.mode == SUBMODULE:
+                pins[full] = new.id
+            old, new = self._upstream_entry(full, backward[inner]), self._upstream_entry(full, new)
+            if old != new:
+                before[full], after[full] = old, new
+        return Piece(self._store, path, commit, before, after, pins)
+
+    def _upstream_entry(self, path: str, entry: Entry | None) -> Entry | None:
+        is_pin = entry and entry.mode == SUBMODULE
+        return Entry(SUBMODULE, self.foot(path, entry.id)) if entry and is_pin else entry
+
+    def in_order(self, was: Mapping[Piece, str]) -> list[Piece]:
+        """All pieces as one sequence: a submodule's come where its parent first pins them.
+
+        `was` gives the id that an amended commit had, which its parent may still pin.
+        """
+        waiting = {path: list(stack) for path, stack in self.stacks.items()}
+
+        def take(path: str, count: int) -> Iterator[Piece]:
+            for _ in range(count):
+                yield (piece := waiting[path].pop(0))
+                for inner, pin in piece.pins.items():
+                    ids = [(each.commit.id, was.get(each)) for each in waiting.get(inner, ())]
+                    reached = [number for number, known in enumerate(ids, 1) if pin in known]
+                    yield from take(inner, max(reached, default=0))
+
+        return [piece for path in waiting for piece in take(path, len(waiting[path]))]

@@ -1,0 +1,129 @@
+"""`patchkit export`: what one revision needs, for quilt or for `git am`."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from patchkit.errors import ConflictError, InvalidInputError, PatchkitError, abridged
+from patchkit.files import write_atomically
+from patchkit.git.objects import SUBMODULE
+from patchkit.patchset.mail import Author
+from patchkit.patchset.model import Patchset
+from patchkit.patchset.patch import Patch
+from patchkit.patchset.target import Target
+from patchkit.patchset.writing import as_dep3, as_mail_for_git
+from patchkit.progress import SILENT, Progress
+from patchkit.stack.diffs import diffs_between
+from patchkit.stack.steps import Layer, stack_steps
+from patchkit.stack.target import complete_target
+from patchkit.stack.upstream import open_upstream
+from patchkit.verbs.results import StepResult, result_of
+from patchkit.verdict.model import Verdict
+
+
+@dataclass(frozen=True)
+class Exported:
+    path: Path
+    commit: str
+    """The upstream commit that the patches apply to."""
+    steps: tuple[StepResult, ...]
+    """The steps that were written."""
+
+
+def export_patches(
+    patchset: Patchset,
+    ref: str | None = None,
+    *,
+    format: Literal["quilt", "mbox"],
+    output: Path | str,
+    target: Target = Target(),
+    offline: bool = False,
+    probes: bool = True,
+    progress: Progress = SILENT,
+) -> Exported:
+    """Write the steps that `ref` needs, generated ones too, as a quilt folder or an mbox file."""
+    output, target = Path(output).absolute(), complete_target(patchset, target)
+    with open_upstream(patchset, offline=offline, progress=progress) as upstream:
+        ref = ref or upstream.refs[0]
+        base = upstream.resolve(ref)
+        layers = list(_effective(stack_steps(patchset, base, target, probes=probes), patchset, ref))
+        if format == "mbox":
+            _write_file(output, b"".join(map(_mail, layers)))
+        else:
+            files = {
+                f"{n:04}-{each.step.id}.patch": _dep3(each) for n, each in enumerate(layers, 1)
+            }
+            series = [f"# {patchset.name} at upstream commit {base.commit}", *files]
+            _write_folder(output, files | {"series": "\n".join([*series, ""]).encode()})
+        return Exported(output, base.commit, tuple(map(result_of, layers)))
+
+
+def _effective(layers: Iterator[Layer], patchset: Patchset, ref: str) -> Iterator[Layer]:
+    for layer in layers:
+        if layer.judgement.verdict is Verdict.CONFLICT:
+            raise ConflictError(
+                f"{layer.step.id} does not fit {patchset.name}@{ref}: {layer.judgement.reason}",
+                *layer.judgement.details,
+                hint=f"Resolve it first: patchkit apply {patchset.name}@{ref} --keep-conflict",
+            )
+        if layer.after.commit != layer.before.commit:
+            yield layer
+
+
+def _patch(layer: Layer, *, renames: bool) -> Patch:
+    store, after = layer.after.store, layer.judgement.changes
+    before = {path: layer.before.leaf(path) for path in after}
+    commit = store.commit(layer.after.commit)
+    diffs = diffs_between(store, before, after, renames=renames)
+    return Patch(Path(), diffs, commit.message, Author(**vars(commit.author)))
+
+
+def _mail(layer: Layer) -> bytes:
+    if inside := [path for path in layer.judgement.changes if layer.before.locate(path)[1] != path]:
+        raise _refusal(layer, "`git am` cannot change files inside a submodule", inside, "quilt")
+    patch = _patch(layer, renames=True)
+    assert patch.author
+    return as_mail_for_git(patch, patch.author)
+
+
+def _dep3(layer: Layer) -> bytes:
+    # quilt does not back up the old name of a renamed file, so it could not pop the patch.
+    patch = _patch(layer, renames=False)
+    if binary := [diff.paths[-1] for diff in patch.diffs if diff.is_binary]:
+        raise _refusal(layer, "quilt cannot hold binary files", binary, "mbox")
+    if pins := [d.paths[-1] for d in patch.diffs if SUBMODULE in (d.old_mode, d.new_mode)]:
+        raise _refusal(layer, "quilt cannot move a submodule's pin", pins, "mbox")
+    if layer.step.why and layer.step.why not in patch.message:
+        patch = replace(patch, message=f"{patch.message}\n\n{layer.step.why}")
+    return as_dep3(patch, layer.step.track)
+
+
+def _refusal(layer: Layer, problem: str, paths: list[str], other_format: str) -> PatchkitError:
+    return InvalidInputError(
+        f"cannot export {layer.step.id}: {problem}",
+        *abridged(paths),
+        hint=f"Try --format {other_format}, or push the tree that `patchkit apply` makes.",
+    )
+
+
+def _write_file(output: Path, content: bytes) -> None:
+    if output.is_dir() or (output.exists() and output.read_bytes() not in (b"", content)):
+        raise _in_the_way(output)
+    write_atomically(output, content)
+
+
+def _write_folder(output: Path, files: Mapping[str, bytes]) -> None:
+    if output.is_file():
+        raise _in_the_way(output)
+    present = {file.name: file.is_file() and file.read_bytes() for file in output.glob("*")}
+    if not present.items() <= files.items():
+        raise _in_the_way(output)
+    for name, content in files.items():  # The series goes last, so it never names a missing file.
+        write_atomically(output / name, content)
+
+
+def _in_the_way(output: Path) -> PatchkitError:
+    return InvalidInputError(
+        f"{output} exists, and holds something else", hint="Remove it, or give -o another path."
+    )

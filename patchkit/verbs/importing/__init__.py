@@ -1,0 +1,224 @@
+"""`patchkit import`: patches from elsewhere, as new steps of a patchset."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePosixPath
+
+from patchkit.errors import ConflictError, InvalidInputError, suggestion
+from patchkit.git.run import redact
+from patchkit.git.store import Store
+from patchkit.git.tree import Tree, join
+from patchkit.patchset import edit
+from patchkit.patchset.catalog import find_patchsets, load_patchset, own_folders, with_upstream
+from patchkit.patchset.diff import essence
+from patchkit.patchset.draft import Draft
+from patchkit.patchset.manifest import locate, parse_manifest
+from patchkit.patchset.model import FORMAT, MANIFEST, NAME, Patches, Patchset
+from patchkit.patchset.nodes import Document
+from patchkit.patchset.ownership import editable
+from patchkit.patchset.render import Value
+from patchkit.patchset.target import Target
+from patchkit.progress import SILENT, Progress
+from patchkit.stack.steps import Layer
+from patchkit.stack.target import complete_target
+from patchkit.stack.upstream import open_upstream
+from patchkit.verbs.importing.checking import check
+from patchkit.verbs.importing.sources import Incoming, Reader
+from patchkit.verdict.model import Verdict
+
+_PYTORCH_CONVERTER = "tools/amd_build/build_amd.py"
+
+
+@dataclass(frozen=True)
+class ImportedStep:
+    id: str
+    source: str
+    verdict: Verdict | None
+    """At the base; None if there was none to check against."""
+
+
+@dataclass(frozen=True)
+class Imported:
+    folder: Path
+    steps: tuple[ImportedStep, ...]
+    duplicates: tuple[str, ...]
+    """The patches that the patchset had already."""
+    copied_from: Path | None
+    """Set if the patchset came with patchkit, and `folder` is the user's new copy of it."""
+
+
+def import_patches(
+    name: str,
+    source: Path | str,
+    *,
+    patchsets: Path | None = None,
+    upstream: str | None = None,
+    base: str | None = None,
+    strip: int | None = None,
+    folder: str = "",
+    target: Target = Target(),
+    offline: bool = False,
+    progress: Progress = SILENT,
+) -> Imported:
+    """Add the patches of `source` to the patchset `name`, which `upstream` creates.
+
+    They must fit the revision `base`, if given. Their paths start from `folder`. On any failure
+    nothing changes.
+    """
+    patchset, document = _open(name, patchsets, upstream, base)
+    with Store.open(offline=offline, progress=progress) as store:
+        names = (name, Path(patchset.upstream).stem)
+        reader = Reader(store, patchset.upstream, names, strip, _inside_the_tree(folder))
+        fresh, duplicates = _sift(reader.read(str(source)), patchset)
+    if not fresh:
+        return Imported(patchset.folder, (), duplicates, None)
+
+    if base:
+        with open_upstream(patchset, offline=offline, progress=progress) as opened:
+            target = complete_target(patchset, target)
+            draft, steps = _place(document, patchset, fresh, opened.resolve(base), target)
+    else:
+        draft, steps = _draft(document, patchset, fresh, None, target)
+    home = editable(patchset, patchsets).folder
+    draft.commit(home)
+    return Imported(home, steps, duplicates, patchset.folder if home != patchset.folder else None)
+
+
+def _place(
+    document: Document, patchset: Patchset, fresh: Sequence[Incoming], base: Tree, target: Target
+) -> tuple[Draft, tuple[ImportedStep, ...]]:
+    """Before the generated steps if the patches fit there; else after them."""
+    try:
+        return _draft(document, patchset, fresh, base, target)
+    except ConflictError:
+        if any(not isinstance(step.action, Patches) for step in patchset.steps):
+            with suppress(ConflictError):
+                last = [replace(incoming, is_hipified=True) for incoming in fresh]
+                return _draft(document, patchset, last, base, target)
+        raise
+
+
+def _draft(
+    document: Document,
+    patchset: Patchset,
+    fresh: Sequence[Incoming],
+    base: Tree | None,
+    target: Target,
+) -> tuple[Draft, tuple[ImportedStep, ...]]:
+    draft = Draft(document)
+    added = _add_steps(draft, patchset, fresh, base)
+    with draft.staged() as staged:
+        layers = check(staged, base, target, added) if base else {}
+    _name_bases(draft, added, layers)
+    earlier = {step.id for step in patchset.steps}
+    return draft, tuple(
+        ImportedStep(
+            step_id,
+            str(added[step_id].patch.file) if step_id in added else "",
+            layers[step_id].judgement.verdict if step_id in layers else None,
+        )
+        for step_id in draft.step_ids
+        if step_id not in earlier
+    )
+
+
+def _open(
+    name: str, patchsets: Path | None, upstream: str | None, base: str | None
+) -> tuple[Patchset, Document]:
+    """The patchset, or an empty one that is not written yet."""
+    if name in (known := find_patchsets(patchsets)):
+        patchset = load_patchset(name, patchsets, upstream=upstream)
+        return patchset, Document.read(patchset.manifest)
+    if not NAME.fullmatch(name):
+        raise InvalidInputError(
+            f"{name!r} cannot name a patchset", hint="Use letters, digits, `.`, `_`, `+` and `-`."
+        )
+    if not upstream:
+        hint = f"{suggestion(name, known) or ''} To create it, give --upstream URL|PATH."
+        raise InvalidInputError(f"no patchset is named {name}", hint=hint.strip())
+    entries: dict[str, Value] = {"format": FORMAT, "upstream": redact(locate(upstream, Path.cwd()))}
+    if base:
+        entries["refs"] = {base: base}
+    document = edit.new_manifest(
+        own_folders(patchsets)[0] / name / MANIFEST, entries | {"steps": []}
+    )
+    return with_upstream(parse_manifest(document), upstream), document
+
+
+def _inside_the_tree(folder: str) -> str:
+    path = PurePosixPath(folder)
+    if path.is_absolute() or ".." in path.parts:
+        raise InvalidInputError(f"--in {folder} leaves the tree", hint="Give a path from its root.")
+    return "/".join(path.parts)
+
+
+def _sift(found: Sequence[Incoming], patchset: Patchset) -> tuple[list[Incoming], tuple[str, ...]]:
+    """The patches that are new, and the names of the others."""
+    present = {
+        essence(form.within(step.folder).diffs)
+        for step in patchset.steps
+        if isinstance(step.action, Patches)
+        for form in step.action.forms
+    }
+    latest: dict[str, object] = {}  # A stack may revert a change and make it again.
+    fresh, duplicates = [], []
+    for incoming in found:
+        patch = incoming.patch.within(incoming.folder)
+        change = essence(patch.diffs)
+        if change in present or all(latest.get(path) == change for path in patch.paths):
+            duplicates.append(f"{incoming.patch.file} ({incoming.title})")
+        else:
+            fresh.append(incoming)
+            latest |= dict.fromkeys(patch.paths, change)
+    return fresh, tuple(duplicates)
+
+
+def _add_steps(
+    draft: Draft, patchset: Patchset, fresh: Sequence[Incoming], base: Tree | None
+) -> dict[str, Incoming]:
+    """Patches go before the first generated step; those for the converted tree go last."""
+    ids = draft.step_ids
+    generated = [step.id for step in patchset.steps if not isinstance(step.action, Patches)]
+    earlier = ids[: ids.index(generated[0])] if generated else ids
+    if not generated and any(each.is_hipified for each in fresh):
+        draft.add_step(_conversion(draft, patchset, base), draft.last_step)
+    after = {False: earlier[-1] if earlier else None, True: draft.last_step}
+    added = {}
+    for incoming in fresh:
+        step_id = draft.new_id(incoming.title)
+        entry: dict[str, Value] = {
+            "id": step_id,
+            "why": incoming.why,
+            "patch": draft.add_file(step_id, incoming.content),
+            "in": incoming.folder,
+            "track": incoming.track,
+        }
+        draft.add_step(
+            {key: value for key, value in entry.items() if value}, after[incoming.is_hipified]
+        )
+        after[incoming.is_hipified], added[step_id] = step_id, incoming
+    return added
+
+
+def _conversion(draft: Draft, patchset: Patchset, base: Tree | None) -> dict[str, Value]:
+    """The step that stands between TheRock's base and hipified patches."""
+    entry: dict[str, Value] = {
+        "id": draft.new_id("hipify"),
+        "why": "The patches after this one were made for the converted tree",
+    }
+    if base.entry(_PYTORCH_CONVERTER) if base else Path(patchset.upstream).stem == "pytorch":
+        return entry | {"run": ["{python}", _PYTORCH_CONVERTER]}
+    return entry | {"hipify": {}}
+
+
+def _name_bases(draft: Draft, added: Mapping[str, Incoming], layers: Mapping[str, Layer]) -> None:
+    """Note in each patch where it is known to fit, which helps to carry it later."""
+    for step_id, layer in layers.items():
+        incoming = added[step_id]
+        is_utf_16 = incoming.content[:2] in (b"\xff\xfe", b"\xfe\xff")
+        if layer.judgement.verdict is Verdict.NEEDED and not incoming.patch.base and not is_utf_16:
+            commit = layer.before.locate(join(incoming.folder, incoming.patch.paths[0]))[0].upstream
+            end = b"\r\n" if incoming.patch.saved_with_crlf else b"\n"
+            text = incoming.content.removesuffix(end) + end
+            draft.rewrite_new_patch(step_id, text + end + f"base-commit: {commit}".encode() + end)

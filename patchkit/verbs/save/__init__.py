@@ -1,0 +1,135 @@
+"""`patchkit save`: a checkout's commits, back into its patchset."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from patchkit.errors import PatchkitError, abridged
+from patchkit.git.checkout import Checkout
+from patchkit.git.objects import PATCHKIT
+from patchkit.git.store import Store
+from patchkit.git.tree import Tree
+from patchkit.patchset.catalog import find_patchset, own_folders, shipped_folder
+from patchkit.patchset.draft import Draft
+from patchkit.patchset.fingerprint import file_digest
+from patchkit.patchset.manifest import read_manifest
+from patchkit.patchset.model import MANIFEST, Patches, Patchset
+from patchkit.patchset.nodes import Document
+from patchkit.patchset.ownership import editable, editable_folder
+from patchkit.progress import SILENT, Progress
+from patchkit.stack.pieces import Commits
+from patchkit.stack.steps import stack_steps
+from patchkit.stack.twins import stale_twins
+from patchkit.verbs import conflict
+from patchkit.verbs.record import Record, StepRecord, find_checkout, read_record
+from patchkit.verbs.save.changes import Change, Saver
+from patchkit.verbs.save.groups import Group, group_commits
+from patchkit.verbs.save.rehearsal import rehearse
+from patchkit.verdict.model import Verdict
+
+_COMMIT_FIRST = "Only commits are saved: `git commit` these changes, or `git stash` them."
+
+
+@dataclass(frozen=True)
+class Saved:
+    folder: Path
+    """The patchset that was written, or under `check` would be."""
+    changes: tuple[Change, ...]
+    warnings: tuple[str, ...]
+    copied_from: Path | None
+    """Set if the patchset came with patchkit, and `folder` is the user's new copy of it."""
+
+
+def save(
+    path: Path | str = ".",
+    *,
+    patchsets: Path | None = None,
+    carried: bool = False,
+    check: bool = False,
+    offline: bool = False,
+    progress: Progress = SILENT,
+) -> Saved:
+    """Make the patchset say what the commits of the checkout at `path` do, or change nothing.
+
+    `carried` also stores each carried patch as an exact form. `check` only reports.
+    """
+    with (
+        Checkout.lock(find_checkout(Path(path)), progress) as checkout,
+        Store.open(offline=offline, progress=progress) as store,
+    ):
+        record = read_record(checkout)
+        assert record
+        checkout.refuse_edits(conflict.way_out(checkout) if record.conflict else _COMMIT_FIRST)
+        patchset = _patchset_of(record, patchsets)
+        base = checkout.tree_at(checkout.state.bases[""], store)
+        commits = Commits(checkout, base)
+        groups = group_commits(commits, record, patchset)
+        draft = Draft(Document.read(patchset.manifest))
+        changes = Saver(draft, patchset, record, commits.bases).save(groups, carried=carried)
+        warnings = [
+            f"{piece.label} changes nothing, so it is not saved"
+            for stack in commits.stacks.values()
+            for piece in stack
+            if not piece.after and not piece.pins
+        ]
+        if changes or any(group.is_edited for group in groups):
+            with draft.staged() as staged:
+                warnings += rehearse(staged, base, record, groups, commits)
+
+        home = patchset.folder
+        if changes:
+            patchsets = patchsets or _folder_beside(checkout)
+            home = editable_folder(patchset, patchsets)
+        if changes and not check:
+            draft.commit(editable(patchset, patchsets).folder)
+        if not check:
+            _remember(checkout, _updated(record, home, groups, changes))
+        copied_from = patchset.folder if home != patchset.folder else None
+        return Saved(home, tuple(changes), tuple(warnings), copied_from)
+
+
+def _patchset_of(record: Record, patchsets: Path | None) -> Patchset:
+    """The patchset that was applied, unless the user names another home for it, or has moved it."""
+    folder = Path(record.patchset)
+    if patchsets and (patchsets / folder.name / MANIFEST).exists():
+        return read_manifest(patchsets / folder.name)
+    if not (folder / MANIFEST).exists() or folder.parent == shipped_folder():
+        folder = find_patchset(folder.name, patchsets)
+    return read_manifest(folder)
+
+
+def _folder_beside(checkout: Checkout) -> Path | None:
+    """From inside a checkout, ./patchsets would put the user's copy in upstream's tree."""
+    is_inside = own_folders()[0].is_relative_to(checkout.path)
+    return checkout.path.parent / "patchsets" if is_inside else None
+
+
+def _updated(
+    record: Record, home: Path, groups: Sequence[Group], changes: Sequence[Change]
+) -> Record:
+    steps = {step.id: replace(step, commits={}) for step in record.steps}
+    for change in changes:
+        if change.file:
+            digest = file_digest(home / change.file)
+            steps[change.step] = StepRecord(
+                change.step,
+                Verdict.NEEDED,
+                "it was saved here",
+                patch=change.file,
+                patch_digest=digest,
+            )
+    for group in groups:
+        if group.step_id in steps:
+            commits: dict[str, list[str]] = {}
+            for piece in group.pieces:
+                commits.setdefault(piece.repository, []).append(piece.commit.id)
+            steps[group.step_id] = replace(steps[group.step_id], commits=commits)
+    return replace(record, patchset=str(home), steps=tuple(steps.values()))
+
+
+def _remember(checkout: Checkout, record: Record) -> None:
+    """From now on the checkout's commits count as saved, and `apply` may replace them."""
+    heads = {path: tree.head for path, tree in checkout.worktrees.items() if tree.head}
+    if heads != checkout.state.heads or record != read_record(checkout):
+        record = replace(record, fingerprint="")
+        checkout.remember(replace(checkout.state, heads=heads, record=record.stored()))
