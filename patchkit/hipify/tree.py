@@ -1,36 +1,19 @@
 """Converting a whole tree."""
 
-import re
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
-from pathlib import Path
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator
 
-from patchkit.hipify.options import Options, parse_release
+from patchkit.errors import InvalidInputError
+from patchkit.hipify.files import Converted, FileConverter, is_source
+from patchkit.hipify.layout import Include, Layout
+from patchkit.hipify.options import Options
+from patchkit.hipify.outputs import Content, Conversion, Output, Spool
+from patchkit.hipify.twins import is_twin, make_twin, name_twins
+from patchkit.hipify.unit import OwnNames
+from patchkit.hipify.workers import convert_files
 from patchkit.progress import SILENT, Progress
 
-_TOKEN = re.compile(rb'//[^\n]*|/\*.*?\*/|"(?:[^"\\\n]|\\.)*"|<cuda\w*\.h>|\w+', re.DOTALL)
-
-
-@dataclass(frozen=True)
-class Finding:
-    path: str
-    line: int
-    column: int
-    code: str
-    message: str
-
-
-@dataclass(frozen=True)
-class Output:
-    source: str
-    path: str
-    content: bytes
-
-
-@dataclass(frozen=True)
-class Conversion:
-    outputs: tuple[Output, ...]
-    findings: tuple[Finding, ...]
+__all__ = ["Conversion", "Output", "convert_tree"]
 
 
 def convert_tree(
@@ -38,20 +21,125 @@ def convert_tree(
     read: Callable[[str], bytes],
     options: Options,
     progress: Progress = SILENT,
+    *,
+    named: Collection[str] = (),
+    bystanders: Collection[str] = (),
 ) -> Conversion:
-    """Convert the files that `options` selects among `paths`."""
-    names = {b"<cuda.h>": b"<hip/hip_runtime.h>", b"<cuda_runtime.h>": b"<hip/hip_runtime.h>"}
-    for row in (Path(__file__).parent / "data/names.tsv").read_text().splitlines()[1:]:
-        cuda, hip, _, _, added = row.split("\t")
-        if hip and parse_release(added or "1") <= options.release:
-            names[cuda.encode()] = hip.encode()
-    names |= {cuda.encode(): hip.encode() for cuda, hip in options.mappings.items()}
-    names |= {name.encode(): name.encode() for name in options.keep}
-    outputs = []
-    for path in sorted(paths):
-        if path.endswith((".cu", ".cuh", ".h", ".cpp")) and options.selects(path):
-            source = read(path)
-            content = _TOKEN.sub(lambda token: names.get(token[0], token[0]), source)
-            if content != source:
-                outputs.append(Output(path, path, content))
-    return Conversion(tuple(outputs), ())
+    """Convert the files that `options` selects among `paths`, which are all of a tree's files.
+
+    The `named` files are converted whatever their suffix; the `bystanders` never are.
+    """
+    selected = {path for path in paths if options.selects(path)}.difference(bystanders)
+    layout = Layout(paths)
+    converter = FileConverter(options, layout)
+    tree = _Tree(layout, read, converter, selected)
+    sources = sorted(path for path in selected if is_source(path) or path in named)
+    with progress.task("Converting to HIP") as report:
+        for done, (path, converted) in enumerate(convert_files(converter, sources, read), 1):
+            tree.add(path, converted)
+            report(done, len(sources))
+        tree.follow_includes()
+        tree.honour_own_names()
+    return Conversion(
+        tuple(tree.twins() if options.twins else tree.changes()),
+        tuple(
+            sorted(f for path in selected & tree.files.keys() for f in tree.files[path].findings)
+        ),
+        len(selected & tree.files.keys()),
+    )
+
+
+class _Tree:
+    def __init__(
+        self,
+        layout: Layout,
+        read: Callable[[str], bytes],
+        converter: FileConverter,
+        selected: set[str],
+    ) -> None:
+        self._layout = layout
+        self._read = read
+        self._selected = selected
+        self._converter = converter
+        self._spool = Spool()
+        self._contents: dict[str, Content] = {}
+        self.files: dict[str, Converted] = {}
+        # Resolving every include of a tree would be slow, so they are indexed by file name.
+        self._spellings: dict[bytes, list[bytes]] = defaultdict(list)
+        self._users: dict[bytes, list[str]] = {}
+
+    def convert(self, path: str, inherited: OwnNames | None = None) -> None:
+        self.add(path, self._converter.convert(path, self._read(path), inherited))
+
+    def add(self, path: str, converted: Converted) -> None:
+        self._contents.pop(path, None)
+        if converted.content is not None and path in self._selected:
+            self._contents[path] = self._spool.keep(converted.content)
+        converted.content = None
+        for spelling in converted.includes if path not in self.files else ():
+            if spelling not in self._users:
+                self._users[spelling] = []
+                self._spellings[spelling[1:].rpartition(b"/")[2]].append(spelling)
+            self._users[spelling].append(path)
+        self.files[path] = converted
+
+    def follow_includes(self) -> None:
+        """Take in included files of any suffix, and those that are only read for their names."""
+        while included := [
+            path for path in self._layout.paths - self.files.keys() if any(self._includers(path))
+        ]:
+            for path in included:
+                self.convert(path)
+
+    def honour_own_names(self) -> None:
+        """Convert again the files whose headers turned out to declare a name that they use."""
+        inherited: dict[str, OwnNames] = defaultdict(OwnNames)
+        for header, converted in self.files.items():
+            if converted.own:
+                for path in self._reaching([header]) - {header}:
+                    if converted.own.anywhere & self.files[path].words:
+                        inherited[path].update(converted.own)
+        for path in sorted(inherited.keys() & self._selected):
+            self.convert(path, inherited[path])
+
+    def changes(self) -> list[Output]:
+        return [Output(path, path, self._contents[path]) for path in sorted(self._contents)]
+
+    def twins(self) -> list[Output]:
+        """A twin for each `.cu` file, each file that changes, and each that includes a twin."""
+        seeds = {path for path in self.files if path.endswith(".cu")}.union(self._contents)
+        twins = name_twins(self._reaching(seeds & self._selected) & self._selected)
+        outputs = []
+        for source, twin in twins.items():
+            text = self._contents[source]() if source in self._contents else self._read(source)
+            content = make_twin(source, text, twins, self._layout)
+            existing = self._read(twin) if twin in self._layout.paths else None
+            if existing is not None and not is_twin(existing):
+                raise InvalidInputError(
+                    f"the twin of {source} would replace {twin}, which patchkit did not write",
+                    hint=f"Exclude {source}, or remove {twin}.",
+                )
+            if content != existing:
+                outputs.append(Output(source, twin, self._spool.keep(content)))
+        return outputs
+
+    def _includers(self, header: str) -> Iterator[str]:
+        for spelling in self._spellings.get(_name(header), ()):
+            include = Include.of(spelling)
+            for path in self._users[spelling]:
+                if self._layout.resolve(path, include) == header:
+                    yield path
+
+    def _reaching(self, headers: Iterable[str]) -> set[str]:
+        """`headers`, and all files that include one of them, however indirectly."""
+        found = set(headers)
+        waiting = list(found)
+        while waiting:
+            fresh = set(self._includers(waiting.pop())) - found
+            found |= fresh
+            waiting += fresh
+        return found
+
+
+def _name(path: str) -> bytes:
+    return path.rpartition("/")[2].encode(errors="surrogateescape")

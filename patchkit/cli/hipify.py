@@ -1,0 +1,163 @@
+"""`patchkit hipify`."""
+
+import json
+import sys
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from patchkit import __version__
+from patchkit.cli import WORK_TO_DO, options
+from patchkit.cli.output import print_json, printable, showing_progress
+
+if TYPE_CHECKING:
+    from patchkit.verbs.hipify import Hipified
+
+
+def _read_mappings(ctx: click.Context, param: click.Parameter, pairs: list[str]) -> dict[str, str]:
+    mappings = dict(pair.partition("=")[::2] for pair in pairs)
+    if not all(mappings) or not all(mappings.values()):
+        raise click.BadParameter("write it as OLD=NEW, such as USE_CUDA=USE_ROCM.")
+    return mappings
+
+
+def _read_gfx(text: str | None) -> tuple[str, ...]:
+    return tuple((text or "").replace(";", " ").replace(",", " ").split())
+
+
+@click.command("hipify")
+@click.argument(
+    "paths", nargs=-1, required=True, metavar="PATH...", type=click.Path(allow_dash=True)
+)
+@click.option("--in-place", is_flag=True, help="Replace the files.")
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Write a converted copy here.",
+)
+@click.option("--check", is_flag=True, help="Write nothing; exit 4 if there is work to do.")
+@options.rocm
+@options.gfx
+@click.option(
+    "--dialect",
+    type=click.Choice(["cuda", "torch"]),
+    default="cuda",
+    help="torch also converts ATen's and c10's names and headers.",
+)
+@click.option("--include", multiple=True, metavar="GLOB", help="Convert only these files.")
+@click.option("--exclude", multiple=True, metavar="GLOB", help="Leave these files alone.")
+@click.option(
+    "--map",
+    "mappings",
+    multiple=True,
+    metavar="OLD=NEW",
+    callback=_read_mappings,
+    help="Replace this name or header too.",
+)
+@click.option("--keep", multiple=True, metavar="NAME", help="Never convert this name or header.")
+@click.option("--twins", is_flag=True, help="Keep cuda/x.cu, and make hip/x.hip of it.")
+@options.as_json
+@click.option(
+    "--sarif",
+    type=click.Path(dir_okay=False, allow_dash=True),
+    metavar="FILE",
+    help="Write the findings as SARIF; - prints them.",
+)
+def command(
+    paths: tuple[str, ...],
+    in_place: bool,
+    output: Path | None,
+    check: bool,
+    as_json: bool,
+    sarif: str | None,
+    **settings: Any,
+) -> None:
+    """Convert CUDA sources to HIP, and report what is left to do.
+
+    Prints a diff unless told to write. With - as the PATH, converts standard input.
+    """
+    from patchkit.verbs.hipify import hipify_paths, hipify_text
+
+    writes = in_place or output is not None
+    _refuse_contradictions(paths, [in_place, output is not None, check], as_json, sarif)
+    if "-" in paths and (writes or settings["twins"]):
+        raise click.UsageError("- converts standard input to standard output, and writes no file.")
+    settings["gfx"] = _read_gfx(settings["gfx"])
+    if paths == ("-",):
+        converted, result = hipify_text(sys.stdin.buffer.read(), **settings)
+        product = iter([converted])
+    else:
+        with showing_progress() as progress:
+            result = hipify_paths(
+                paths, in_place=in_place, into=output, progress=progress, **settings
+            )
+        product = result.diff()
+
+    if sarif:
+        _write_sarif(result, sarif)
+    if as_json:
+        print_json(_as_json(result))
+    elif sarif != "-":
+        prints_product = not (writes or check)
+        if prints_product:
+            sys.stdout.buffer.writelines(product)
+            sys.stdout.buffer.flush()
+        click.echo(_report(result, writes, check), err=prints_product)
+    if check and (result.outputs or result.ready < result.examined):
+        sys.exit(WORK_TO_DO)
+
+
+def _refuse_contradictions(
+    paths: tuple[str, ...], modes: list[bool], as_json: bool, sarif: str | None
+) -> None:
+    if sum(modes) > 1:
+        raise click.UsageError("Choose one of --in-place, -o and --check.")
+    if "-" in paths and len(paths) > 1:
+        raise click.UsageError("- stands alone: it can't be mixed with other paths.")
+    if as_json and sarif == "-":
+        raise click.UsageError("--json and --sarif - would both print; give --sarif a file.")
+    if sarif and not Path(sarif).parent.is_dir():
+        raise click.UsageError(f"--sarif {sarif} lies in a folder that does not exist.")
+
+
+def _write_sarif(result: "Hipified", destination: str) -> None:
+    from patchkit.hipify.sarif import sarif_log
+
+    with click.open_file(destination, "w") as file:
+        file.write(json.dumps(sarif_log(result.findings, __version__), indent=2) + "\n")
+
+
+def _as_json(result: "Hipified") -> dict[str, object]:
+    keys = ("path", "line", "column", "code", "level", "message", "advice")
+    return {
+        "rocm": result.rocm,
+        "changed": [{"source": each.source, "path": each.path} for each in result.outputs],
+        "findings": [{key: getattr(each, key) for key in keys} for each in result.findings],
+        "summary": {
+            "files": result.examined,
+            "changed": len(result.outputs),
+            "ready": result.ready,
+            "codes": dict(Counter(finding.code for finding in result.findings).most_common()),
+        },
+    }
+
+
+def _report(result: "Hipified", is_written: bool, lists_files: bool) -> str:
+    lines = [f"would convert {each.source}" for each in result.outputs if lists_files]
+    lines += map(str, result.findings)
+    advice = {finding.code: finding.advice for finding in result.findings}
+    counts = Counter(finding.code for finding in result.findings)
+    lines += [""] if counts else []
+    lines += [f"{count:5} {code}: {advice[code]}" for code, count in counts.most_common()]
+    failing = result.files_with("error")
+    lines.append(
+        f"{len(result.outputs)} of {result.examined} files"
+        f" {'converted' if is_written else 'to convert'} for ROCm {result.rocm}."
+        f" Ready: {result.ready}; to review: {len(result.files_with('warning') - failing)};"
+        f" to mend before they compile: {len(failing)}."
+    )
+    return "\n".join(line if line.isprintable() else printable(line) for line in lines)

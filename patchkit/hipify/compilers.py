@@ -1,0 +1,101 @@
+"""What nvcc, with GCC behind it, accepts and clang does not."""
+
+import re
+
+from patchkit.hipify.arguments import call_at
+from patchkit.hipify.lexer import after, before, last_word
+from patchkit.hipify.unit import Unit
+
+ASM = frozenset((b"asm", b"__asm__", b"__asm"))
+
+_ASM_OPENING = re.compile(rb"(?:__)?asm(?:__)?(?:\s{1,80}(?:__)?volatile(?:__)?)?(?=\s{0,80}\()")
+_PTX = re.compile(
+    rb"\b(?!v[a-z]{3}\.)[a-z][a-z0-9]+(?:\.[\w:]+){0,9}\.(?:[usbf](?:8|16|32|64)|f16x2|bf16|pred)\b"
+    rb"|\b(?:bar|barrier|membar|fence|cp|mma|wmma|wgmma|ld|st|prefetch|nanosleep)\.[a-z]"
+    rb"|\b(?:exit|trap|brkpt|pmevent \d+) ?;|%%?(?:laneid|warpid|smid|lanemask_|clock|globaltimer)"
+)
+_TRAP = re.compile(rb'\(\s*"\s*trap\s*;\s*"\s*\)')
+_SPACED_OPENING = re.compile(rb"<(?:<[ \t]{1,20}<|[ \t]{1,20}<[ \t]{0,20}<)")
+_LAUNCH = re.compile(rb"<<<")
+_CLOSING = re.compile(rb">[ \t]{0,20}>[ \t]{0,20}>(?=\s{0,200}\()|;|<<[ \t]{0,20}<")
+_GLUED_MACRO = re.compile(rb'"(?=(?:PRI|SCN)[diouxX]\w+|__FILE__)')
+_KERNEL_HEAD = re.compile(rb"__global__[^;{}#]{0,2000}\{")
+_BRACE_OR_LAUNCH = re.compile(rb"[{}]|<<<|__global__|\n[ \t]*+#")
+
+
+def convert_asm(unit: Unit, offset: int) -> None:
+    opening = _ASM_OPENING.match(unit.code, offset)
+    if not opening or not (call := call_at(unit.code, opening.end())):
+        return
+    if _TRAP.fullmatch(unit.text, call.opening, call.closing + 1):
+        unit.editor.replace(offset, call.closing + 1, b"__builtin_trap()")
+    elif _PTX.search(unit.text, call.opening, call.closing):
+        unit.report(offset, "inline-ptx", "inline PTX does not assemble for AMD GPUs")
+
+
+def holds_ptx(unit: Unit, start: int, end: int) -> bool:
+    if unit.code.find(b"asm", start, end) < 0:
+        return False
+    for opening in _ASM_OPENING.finditer(unit.code, start, end):
+        call = call_at(unit.code, opening.end())
+        operands = unit.text[call.opening : call.closing + 1] if call else b""
+        if _PTX.search(operands) and not _TRAP.fullmatch(operands):
+            return True
+    return False
+
+
+def convert_keyword(unit: Unit, offset: int, word: bytes) -> None:
+    """C's `_Bool` and `register`, which GCC lets pass in C++17."""
+    end = offset + len(word)
+    if word == b"_Bool":
+        if not unit.directive_at(offset) and not after(unit.code, end).startswith(b";"):
+            unit.editor.rename(offset, word, b"bool")
+    elif unit.text.startswith((b" ", b"\t"), end) and b"asm" not in after(unit.code, end)[:60]:
+        directive = unit.directive_at(offset)
+        if not directive or directive.operand != offset:
+            unit.editor.replace(offset, end + 1, b"")
+
+
+def convert_punctuation(unit: Unit) -> None:
+    code = unit.code
+    for opening in _SPACED_OPENING.finditer(code):
+        if last_word(before(code, opening.start())) != b"operator":
+            _join_chevrons(unit, opening)
+    if b"operator" in code or b"> >" in code:
+        for opening in _LAUNCH.finditer(code):
+            if last_word(before(code, opening.start())) == b"operator":
+                unit.editor.insert(opening.end() - 1, b" ")
+            else:
+                _join_chevrons(unit, opening)
+    for quote in _GLUED_MACRO.finditer(code):
+        unit.editor.insert(quote.end(), b" ")
+
+
+def _join_chevrons(unit: Unit, opening: re.Match[bytes]) -> None:
+    """Editors format a launch as `<< <` and `>> >`."""
+    closing = _CLOSING.search(unit.code, opening.end(), opening.end() + 4000)
+    if closing and closing[0].startswith(b">"):
+        for chevrons in (opening, closing):
+            if len(chevrons[0]) > 3:
+                unit.editor.replace(*chevrons.span(), chevrons[0][:1] * 3)
+
+
+def report_device_launches(unit: Unit) -> None:
+    """Launches in the body of a kernel."""
+    code, position = unit.code, 0
+    if b"<<<" not in code:
+        return
+    while head := _KERNEL_HEAD.search(code, position):
+        depth, position = 1, len(code)
+        for token in _BRACE_OR_LAUNCH.finditer(code, head.end()):
+            depth += {b"{": 1, b"}": -1}.get(token[0], 0)
+            if token[0] == b"<<<":
+                unit.report(token.start(), "device-launch", "a kernel launches a kernel here")
+            elif depth == 0 or token[0] == b"__global__" or _is_alternative(code, token):
+                position = token.start()
+                break
+
+
+def _is_alternative(code: bytes, token: re.Match[bytes]) -> bool:
+    """After an `#else`, braces no longer add up."""
+    return token[0].endswith(b"#") and after(code, token.end(), 20).startswith(b"el")

@@ -1,0 +1,74 @@
+"""Converting one file of any kind, and what the rest of the tree needs to know of it."""
+
+from dataclasses import dataclass, field
+
+from patchkit.hipify.cmake import cmake_findings, is_cmake
+from patchkit.hipify.cpp import CppConverter
+from patchkit.hipify.findings import Finding
+from patchkit.hipify.layout import Layout, scan_includes
+from patchkit.hipify.options import Options
+from patchkit.hipify.python import may_need_porting
+from patchkit.hipify.twins import is_twin
+from patchkit.hipify.unit import DEVICE_SUFFIXES, OwnNames
+
+CPP_SUFFIXES = (
+    *DEVICE_SUFFIXES,
+    *(".c", ".cc", ".cpp", ".cxx", ".c++", ".C"),
+    *(".h", ".hh", ".hpp", ".hxx", ".h++", ".H", ".inl"),
+    *(".h.in", ".hpp.in", ".cpp.in"),
+)
+_WIDE_BOMS = (b"\xff\xfe", b"\xfe\xff")
+
+
+@dataclass
+class Converted:
+    content: bytes | None = None
+    """None if the file stays as it is."""
+    findings: list[Finding] = field(default_factory=list)
+    includes: set[bytes] = field(default_factory=set)
+    own: OwnNames | None = None
+    words: frozenset[bytes] = frozenset()
+    """The CUDA names that it mentions."""
+
+
+def is_source(path: str) -> bool:
+    return path.endswith((*CPP_SUFFIXES, ".py")) or is_cmake(path)
+
+
+class FileConverter:
+    def __init__(self, options: Options, layout: Layout) -> None:
+        self._options = options
+        self._cpp = CppConverter(options, layout)
+
+    def convert(self, path: str, text: bytes, inherited: OwnNames | None = None) -> Converted:
+        """A file that is neither Python nor CMake is taken for C++."""
+        if text.startswith(_WIDE_BOMS):
+            message = "the file is UTF-16, which hipcc cannot read; save it as UTF-8"
+            has_cuda = path.endswith(DEVICE_SUFFIXES) or b"cuda" in text.replace(b"\0", b"")
+            return Converted(findings=[Finding(path, 1, 1, "unreadable", message)] * has_cuda)
+        if b"\0" in text or is_twin(text):
+            return Converted()
+        if is_cmake(path):
+            return Converted(findings=cmake_findings(path, text))
+        if path.endswith(".py"):
+            return self._convert_python(path, text)
+        includes = scan_includes(text)
+        if not self._cpp.may_change(path, text, includes):
+            return Converted(includes=includes)
+        unit = self._cpp.convert(path, text, inherited)
+        content = unit.editor.result()
+        return Converted(
+            content if content != text else None,
+            unit.reporter.findings(path),
+            includes,
+            unit.own if unit.own.anywhere else None,
+            frozenset(unit.words.distinct),
+        )
+
+    def _convert_python(self, path: str, text: bytes) -> Converted:
+        if not may_need_porting(text):
+            return Converted()
+        from patchkit.hipify.python.module import convert_python  # libcst is slow to import.
+
+        content, findings = convert_python(path, text, self._cpp)
+        return Converted(content if content != text and not self._options.twins else None, findings)

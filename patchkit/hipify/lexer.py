@@ -1,0 +1,144 @@
+"""C++ bytes as the preprocessor sees them.
+
+The lexer's result is not a list of tokens but a *code view*: a copy of the file, of the same
+length, in which comments and the insides of literals are spaces and every logical line is one
+line. Rules are then plain regular expressions over that view, and their offsets hold for the file.
+"""
+
+import re
+from typing import NamedTuple
+
+BOM = b"\xef\xbb\xbf"
+WORD_PART = rb"[\w$\x80-\xff]"
+
+Span = tuple[int, int]
+
+# What is never closed runs to the end of its line or file, so no byte is ever scanned twice.
+_OPAQUE = re.compile(
+    rb"""
+      /(?: /[^\n\\]*+(?:\\(?:\r?\n)?[^\n\\]*+)*+
+         | \*.*?(?:\*/|\Z) )
+    | "(?: (?:(?<=\bR")|(?<=\b[uUL]R")|(?<=\bu8R"))
+           (?P<delimiter>[^\s()\\]{0,16})\(.*?(?:\)(?P=delimiter)"|\Z)
+         | [^"\\\n]*+(?:\\(?:\r\n|.)[^"\\\n]*+)*+"? )
+    | '(?: (?<=[0-9A-Fa-f]')(?P<separator>)(?=\w)
+         | [^'\\\n]*+(?:\\(?:\r\n|.)[^'\\\n]*+)*+'? )
+    | \\[ \t]*+\r?\n
+    """,
+    re.DOTALL | re.VERBOSE,
+)
+_IN_NUMBER = re.compile(rb"(?<![\w'])\.?\d[\w.']*\Z|[\w']{64}\Z")
+_CHARACTER = re.compile(rb"'(?:[^'\\\n]|\\.){0,16}'?")
+_SPLICED_WORD = re.compile(rb"\\(?<=\w\\)\r?\n\w++(?:(?>\\\r?\n\w++))*+")
+_SPLICE = re.compile(rb"\\\r?\n")
+_DIRECTIVE = re.compile(rb"#[ \t]*+(\w*+)[ \t]*+([^\n]*)")
+_LINE_START = re.compile(rb"[ \t\f\v]*")
+_WORD_BYTES = frozenset(byte for byte in range(256) if re.match(WORD_PART, bytes([byte])))
+_BLANK = b" \t\r\n\f\v"
+
+
+class Directive(NamedTuple):
+    """A preprocessor line: where its `#`, its operand and its newline are."""
+
+    start: int
+    name: bytes
+    operand: int
+    end: int
+
+
+def code_view(text: bytes) -> bytes:
+    """`text` with comments, line splices and the contents of literals blanked."""
+    if b"\r" in text and b"\n" not in text:
+        text = text.replace(b"\r", b"\n")
+    code = bytearray(text)
+    if text.startswith(BOM):
+        code[:3] = b"   "
+    position, search = 0, _OPAQUE.search
+    while found := search(text, position):
+        start, position = found.span()
+        opener = text[start]
+        if opener == 0x2F:
+            code[start:position] = b" " * (position - start)
+        elif opener == 0x5C:
+            position = _join_lines(text, code, start, position)
+        else:
+            if found.lastgroup == "separator":
+                position = _end_of_apostrophe(text, start)
+            if (inside := position - start - 2) > 0:
+                code[start + 1 : position - 1] = b" " * inside
+    return bytes(code)
+
+
+def _end_of_apostrophe(text: bytes, start: int) -> int:
+    """Tell the `'` of `1'000` from that of `u8'a'` and `case'a'`."""
+    if _IN_NUMBER.search(text, max(0, start - 64), start):
+        return start + 1
+    literal = _CHARACTER.match(text, start)
+    return literal.end() if literal else start + 1
+
+
+def _join_lines(text: bytes, code: bytearray, start: int, end: int) -> int:
+    """Blank a splice. The rest of a word that it cuts moves left, to join the word's start."""
+    rest = b""
+    if spliced := _SPLICED_WORD.match(text, start):
+        rest, end = _SPLICE.sub(b"", spliced[0]), spliced.end()
+    code[start:end] = rest.ljust(end - start)
+    return end
+
+
+def directives(code: bytes) -> list[Directive]:
+    found = []
+    for match in _DIRECTIVE.finditer(code):
+        start = match.start()
+        if code[start - 1 : start] == b"\n" or _starts_line(code, start):
+            found.append(Directive(start, match[1], match.start(2), match.end()))
+    return found
+
+
+def _starts_line(code: bytes, position: int) -> bool:
+    return bool(_LINE_START.fullmatch(code, line_start(code, position), position))
+
+
+def newline_of(text: bytes) -> bytes:
+    found = re.search(rb"\r\n|\n|\r", text)
+    return found[0] if found else b"\n"
+
+
+def line_start(code: bytes, position: int) -> int:
+    return code.rfind(b"\n", 0, position) + 1
+
+
+def before(code: bytes, position: int, reach: int = 120) -> bytes:
+    """The code that leads up to `position`, without the blanks at its end."""
+    return code[position - reach if position > reach else 0 : position].rstrip()
+
+
+def after(code: bytes, position: int, reach: int = 120) -> bytes:
+    """The code that follows `position`, without the blanks at its start."""
+    return code[position : position + reach].lstrip()
+
+
+def last_word(code: bytes) -> bytes:
+    """The identifier with which `code` ends, if any."""
+    start = len(code)
+    while start and code[start - 1] in _WORD_BYTES:
+        start -= 1
+    return code[start:]
+
+
+def trimmed(code: bytes, start: int, end: int) -> Span:
+    while start < end and code[start] in _BLANK:
+        start += 1
+    while start < end and code[end - 1] in _BLANK:
+        end -= 1
+    return start, end
+
+
+def word_pattern(stem: bytes, rest: bytes = WORD_PART + b"*+") -> re.Pattern[bytes]:
+    """Finds the words that start with `stem`.
+
+    The stem comes first and the word boundary is checked afterwards, because `re` searches for a
+    leading literal many times faster than it tries a pattern at every byte.
+    """
+    literal = re.escape(stem)
+    return re.compile(b"%s(?<!%s%s)%s" % (literal, WORD_PART, literal, rest))

@@ -1,0 +1,143 @@
+"""What each CUDA name and header is called in one ROCm release."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+from patchkit.hipify import tables
+from patchkit.hipify.options import Options, Release, parse_release
+
+NEWEST_ROCM = "7.0"
+"""The newest release that the tables describe."""
+
+REMOVED = b"-"
+
+_TORCH_HEADER = re.compile(rb"(c10|ATen(/native(/\w+)?)?)/cuda/.+|THC/.+")
+
+
+class Target(NamedTuple):
+    """What becomes of a name or a header."""
+
+    hip: bytes | None
+    """None if the release has no equivalent."""
+    kind: bytes = b""
+    problem: tuple[str, str] | None = None
+    """A finding's code and message."""
+
+
+class Names:
+    """The tables, narrowed to one release and dialect, under a project's own rules."""
+
+    def __init__(self, options: Options) -> None:
+        self._release = options.release
+        self._rocm = options.rocm
+        self.is_torch = options.dialect == "torch"
+        self.kept = frozenset(name.encode() for name in options.keep)
+        self.mapped = {old.encode(): new.encode() for old, new in options.mappings.items()}
+        self.torch = {old: new for old, new in tables.rows("torch", 2) if self.is_torch}
+        self._replacements = self.torch | self.mapped
+        self.known = _name_rows().keys() | self._replacements.keys()
+        self._targets: dict[bytes, Target] = {}
+
+    def name(self, word: bytes) -> Target | None:
+        """None for a word that is not CUDA's, or that the project keeps."""
+        if word not in self.known or word in self.kept:
+            return None
+        if word not in self._targets:
+            replacement = self._replacements.get(word)
+            self._targets[word] = Target(replacement) if replacement else self._look_up(word)
+        return self._targets[word]
+
+    def header(self, path: bytes) -> Target | None:
+        """None for a header that is not CUDA's, or that the project keeps."""
+        if path in self.kept:
+            return None
+        if path in self._replacements:
+            return Target(self._replacements[path])
+        if is_torch_header(path):
+            return Target(hip_spelling(path)) if self.is_torch else None
+        rows, rest = _header_rows(), b""
+        if (key := path) not in rows:
+            if not (key := next((f for f in _folders(path) if f in rows), b"")):
+                return None
+            rest = path[len(key) - 1 :]
+        for hip, since, _ in rows[key]:
+            if hip and self._has(since):
+                return Target(hip.replace(b"*", rest))
+        return self._missing(path, *rows[key][0])
+
+    def _look_up(self, word: bytes) -> Target:
+        rows = [tables.cells(line, 6) for line in _name_rows()[word].split(b"\n")]
+        for hip, _, kind, since, until, _ in rows:
+            if hip and self._has(since, until):
+                return Target(hip, kind, self._caveat(word, hip))
+        hip, _, kind, since, until, nearest = rows[0]
+        if until and self._has(until):
+            hip = b""
+        return self._missing(word, hip, since, nearest)._replace(kind=kind)
+
+    def _missing(self, cuda: bytes, hip: bytes, since: bytes, nearest: bytes) -> Target:
+        name = cuda.decode(errors="replace")
+        if hip:
+            message = f"{name} needs ROCm {since.decode()}, but the target is {self._rocm}"
+            return Target(None, problem=("too-new", message))
+        hint = f"; the nearest is {nearest.decode()}" if nearest else ""
+        return Target(None, problem=("unsupported", f"{name} has no HIP equivalent{hint}"))
+
+    def _caveat(self, word: bytes, hip: bytes) -> tuple[str, str] | None:
+        for pattern, until, caveat in _caveats():
+            if pattern.fullmatch(word) and self._has(b"", until):
+                return "differs", f"{hip.decode()} {caveat}"
+        return None
+
+    def _has(self, since: bytes, until: bytes = b"") -> bool:
+        return _release(since or b"0") <= self._release < _release(until or b"999")
+
+
+def is_torch_header(path: bytes) -> bool:
+    return bool(_TORCH_HEADER.fullmatch(path))
+
+
+def hip_spelling(path: bytes) -> bytes:
+    """A path as ROCm ports of PyTorch and its extensions spell it."""
+    for cuda, hip in ((b"cuda", b"hip"), (b"CUDA", b"HIP"), (b"Cuda", b"Hip"), (b"THC", b"THH")):
+        if cuda in path:
+            inside_word = rb"(?<![a-z])" if cuda.islower() else b""
+            path = re.sub(inside_word + cuda, hip, path)
+    return path
+
+
+def _folders(path: bytes) -> Iterator[bytes]:
+    """The `*` patterns that would cover `path`, the narrowest first."""
+    while path := path.rpartition(b"/")[0]:
+        yield path + b"/*"
+
+
+@cache
+def _release(text: bytes) -> Release:
+    return parse_release(text.decode())
+
+
+@cache
+def _name_rows() -> dict[bytes, bytes]:
+    """Each name's rows, still unsplit: a run looks at few of the ten thousand."""
+    rows: dict[bytes, bytes] = {}
+    for line in tables.lines("names"):
+        cuda, _, row = line.partition(b"\t")
+        rows[cuda] = rows[cuda] + b"\n" + row if cuda in rows else row
+    return rows
+
+
+@cache
+def _header_rows() -> dict[bytes, list[list[bytes]]]:
+    rows: dict[bytes, list[list[bytes]]] = {}
+    for cuda, *row in tables.rows("headers", 4):
+        rows.setdefault(cuda, []).append(row)
+    return rows
+
+
+@cache
+def _caveats() -> list[tuple[re.Pattern[bytes], bytes, str]]:
+    rows = tables.rows("caveats", 3)
+    return [(re.compile(names), until, caveat.decode()) for names, until, caveat in rows]

@@ -1,0 +1,82 @@
+"""Converting one Python file."""
+
+import ast
+import io
+import re
+import tokenize
+import warnings
+
+import libcst as cst
+
+from patchkit.hipify.cpp import CppConverter
+from patchkit.hipify.findings import Finding
+from patchkit.hipify.python.embedded import convert_embedded
+from patchkit.hipify.python.flags import convert_flags
+from patchkit.hipify.python.flow import Flow
+from patchkit.hipify.python.loads import convert_loads
+from patchkit.hipify.python.script import Script, spelling
+from patchkit.hipify.python.toolkit import convert_toolkit
+
+MAX_SIZE = 500_000
+"""libcst needs some two hundred times a file's size in memory."""
+
+_KNOWS_ROCM = re.compile(
+    r"ROCM_(HOME|PATH)|IS_HIP_EXTENSION|USE_ROCM|(?i:_?is_(rocm|hip)\w*)|hipcc|libamdhip64\.so.*"
+    r"|--offload-arch.*"
+)
+
+
+def convert_python(path: str, text: bytes, cpp: CppConverter) -> tuple[bytes, list[Finding]]:
+    """The converted file and its findings. One that can't be parsed comes back as it is."""
+    if len(text) > MAX_SIZE:
+        return text, [_unreadable(path, 1, f"it is over {MAX_SIZE:,} bytes long")]
+    try:
+        encoding = tokenize.detect_encoding(io.BytesIO(text).readline)[0]
+        source = text.decode(encoding)
+        _refuse_deep_nesting(source)
+        script = Script(source)
+        _convert(script, path, cpp)
+    except cst.ParserSyntaxError as error:
+        return text, [_unreadable(path, _line_of(error, source), "it is not valid Python 3")]
+    except (SyntaxError, UnicodeError):
+        return text, [_unreadable(path, 1, "it is neither UTF-8 nor in the encoding it declares")]
+    except (RecursionError, MemoryError):
+        return text, [_unreadable(path, 1, "it is nested too deeply")]
+    except cst.CSTValidationError as error:
+        return text, [_unreadable(path, 1, f"libcst rejects it ({error})")]
+    return script.editor.result().decode().encode(encoding), script.reporter.findings(path)
+
+
+def _convert(script: Script, path: str, cpp: CppConverter) -> None:
+    flow = Flow(script)
+    convert_embedded(script, flow, path, cpp)
+    if not _knows_rocm(script):
+        convert_loads(script, flow, cpp.names)
+        convert_flags(script, cpp.options.gfx)
+        convert_toolkit(script, flow)
+
+
+def _knows_rocm(script: Script) -> bool:
+    """A script that already tells ROCm from CUDA has its CUDA settings in CUDA's own branch."""
+    words = [name.value for name in script.all(cst.Name)]
+    words += map(spelling, script.all(cst.SimpleString))
+    return any(map(_KNOWS_ROCM.fullmatch, words)) or b"torch.version.hip" in script.text
+
+
+def _refuse_deep_nesting(source: str) -> None:
+    """libcst's parser would overflow the stack, where Python's own raises an error."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            ast.parse(source)
+    except SyntaxError as error:
+        # Other errors may be newer syntax than this interpreter's, which libcst reads.
+        if error.msg.startswith("too many"):
+            raise RecursionError from error
+
+
+def _line_of(error: cst.ParserSyntaxError, source: str) -> int:
+    return min(error.raw_line, source.count("\n") + 1)
+
+
+def _unreadable(path: str, line: int, cause: str) -> Finding:
+    return Finding(path, line, 1, "unreadable", f"the file is left as it is: {cause}")

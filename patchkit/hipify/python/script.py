@@ -1,0 +1,116 @@
+"""A parsed Python file. libcst finds the places; edits go to the original bytes."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import accumulate
+from typing import TypeVar
+
+import libcst as cst
+from libcst.metadata import CodePosition, MetadataWrapper, PositionProvider
+
+from patchkit.hipify.editor import Editor
+from patchkit.hipify.findings import Reporter
+from patchkit.hipify.lexer import Span
+
+Node = TypeVar("Node", bound=cst.CSTNode)
+Literal = cst.SimpleString | cst.FormattedString
+
+
+class Script:
+    def __init__(self, source: str) -> None:
+        self.text = source.encode()
+        self.module = cst.parse_module(source)
+        self.editor = Editor(self.text)
+        self.reporter = Reporter(self.text)
+        self.parents: dict[cst.CSTNode, cst.CSTNode] = {}
+        self.module.visit(_Indexer(self.parents))
+        self._lines = self.text.splitlines(keepends=True)
+        self._line_starts = [0, *accumulate(map(len, self._lines))]
+
+    def all(self, kind: type[Node]) -> list[Node]:
+        """Every node of one kind, in the file's order."""
+        return [node for node in self.parents if isinstance(node, kind)]
+
+    def ancestors(self, node: cst.CSTNode) -> Iterator[cst.CSTNode]:
+        while node in self.parents:
+            yield (node := self.parents[node])
+
+    def span(self, node: cst.CSTNode) -> Span:
+        place = self._positions[node]
+        return self._offset(place.start), self._offset(place.end)
+
+    def is_where_parsed(self, node: cst.CSTNode) -> bool:
+        """False on the rare line that libcst does not print as it read it, such as `except E :`."""
+        line = self._positions[node].start.line - 1
+        return [row.rstrip() for row in self._lines[line : line + 1]] == self._printed[
+            line : line + 1
+        ]
+
+    def replace(self, node: cst.CSTNode, new: str) -> None:
+        if self.is_where_parsed(node):
+            self.editor.replace(*self.span(node), new.encode())
+        else:
+            self.report(node, "unreadable", f"this line's spacing keeps it from becoming {new}")
+
+    def set_string(self, node: cst.SimpleString, value: str) -> None:
+        self.replace(node, quoted(value, like=node))
+
+    def report(self, node: cst.CSTNode, code: str, message: str) -> None:
+        self.reporter.report(self.span(node)[0], code, message)
+
+    @cached_property
+    def _positions(self) -> "dict[cst.CSTNode, cst.metadata.CodeRange]":
+        return dict(MetadataWrapper(self.module, unsafe_skip_copy=True).resolve(PositionProvider))
+
+    @cached_property
+    def _printed(self) -> list[bytes]:
+        return [line.rstrip() for line in self.module.code.encode().splitlines()]
+
+    def _offset(self, position: CodePosition) -> int:
+        line = self._lines[position.line - 1] if position.line <= len(self._lines) else b""
+        column = (
+            position.column if line.isascii() else len(line.decode()[: position.column].encode())
+        )
+        return self._line_starts[min(position.line - 1, len(self._lines))] + column
+
+
+class _Indexer(cst.CSTVisitor):
+    def __init__(self, parents: dict[cst.CSTNode, cst.CSTNode]) -> None:
+        self._parents = parents
+        self._stack: list[cst.CSTNode] = []
+
+    def on_visit(self, node: cst.CSTNode) -> bool:
+        if self._stack:
+            self._parents[node] = self._stack[-1]
+        self._stack.append(node)
+        return True
+
+    def on_leave(self, original_node: cst.CSTNode) -> None:
+        self._stack.pop()
+
+
+def last_name(node: cst.CSTNode) -> str:
+    """`CDLL` for `ctypes.CDLL`; empty for what is neither a name nor an attribute."""
+    if isinstance(node, cst.Attribute):
+        return node.attr.value
+    return node.value if isinstance(node, cst.Name) else ""
+
+
+def spelling(node: cst.CSTNode) -> str:
+    """What stands between a literal's quotes, with `{}` for each expression of an f-string."""
+    if isinstance(node, cst.FormattedString):
+        parts = node.parts
+        return "".join(p.value if isinstance(p, cst.FormattedStringText) else "{}" for p in parts)
+    return node.raw_value if isinstance(node, cst.SimpleString) else ""
+
+
+def quoted(value: str, like: Literal) -> str:
+    prefix = like.prefix if isinstance(like, cst.SimpleString) else ""
+    return f"{prefix}{like.quote}{value}{like.quote}"
+
+
+def argument(call: cst.Call, position: int | None, *keywords: str) -> cst.BaseExpression | None:
+    for index, given in enumerate(call.args):
+        if given.keyword.value in keywords if given.keyword else index == position:
+            return given.value
+    return None
