@@ -26,16 +26,25 @@ def patchkit(work: Path, *arguments: object) -> tuple[dict, float]:
     return json.loads(done.stdout)["targets"][0], time.monotonic() - start
 
 
+def cpu_seconds() -> float:
+    times = os.times()
+    return times.children_user + times.children_system
+
+
 def build(work: Path, name: str, source: sources.Source, *options: str) -> float:
-    """Build twice and report. Returns the second build's time as a share of the first's."""
+    """Build, rebuild and benchmark. Returns the rebuild's share of the time."""
     upstream = sources.download(source)
     arguments = ["build", name, "--upstream", upstream, "--launcher", "none", *options]
+    before = cpu_seconds()
     built, seconds = patchkit(work, *arguments)
+    cpu = cpu_seconds() - before
     _, again = patchkit(work, *arguments)
+    checked, _ = patchkit(work, *arguments, "--benchmark")
     print(f"{name}: {', '.join(Path(each['path']).name for each in built['artifacts'])}")
-    for check in built["checks"]:
-        print(f"  {check['id']}: {check['status']} {check['detail']}")
-    print(f"  first build: {seconds:.0f} s, {built['peak_memory'] / 2**20:.0f} MiB at its peak")
+    for check in checked["checks"]:
+        print(f"  {check['id']}: {check['status']}: {check['detail']}")
+    print(f"  first build: {seconds:.0f} s ({cpu:.0f} s of CPU)")
+    print(f"  peak memory: {built['peak_memory'] / 2**20:.0f} MiB")
     print(f"  with nothing changed: {again:.1f} s, {again / seconds:.1%} of that")
     return again / seconds
 
@@ -50,7 +59,7 @@ def torchvision(work: Path) -> None:
 def plaidml(work: Path) -> None:
     """Keras 2.2.4 and PlaidML 0.7.0 to checked wheels, then plaidbench on the two."""
     build(work, "keras", sources.KERAS_2_2_4)
-    build(work, "plaidml", sources.PLAIDML_0_7_0, "--benchmark")
+    build(work, "plaidml", sources.PLAIDML_0_7_0)
 
 
 def pytorch(work: Path) -> None:

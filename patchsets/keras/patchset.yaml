@@ -67,7 +67,7 @@ build:
   memory_per_job: 200M
   commands:
     # The suffix lets pip tell this wheel from the release, and `keras==2.2.4` still accepts it.
-    - ["{python}", setup.py, egg_info, --tag-build=+patched, bdist_wheel]
+    - ["{python}", setup.py, egg_info, "--egg-base={scratch}", --tag-build=+patched, bdist_wheel]
   artifacts: [dist/*.whl]
   imports: [keras]
   checks:

@@ -15,7 +15,8 @@ build:
   against: {keras: keras}
   device_code: false
   requires: [wheel]
-  check_requires: ["plaidml-keras==0.7.0", "plaidbench==0.7.0"]
+  # plaidbench imports pkg_resources.
+  check_requires: ["plaidml-keras==0.7.0", "plaidbench==0.7.0", "setuptools<81"]
   env:
     KERAS_BACKEND: plaidml.keras.backend
     KERAS_HOME: "{scratch}"

@@ -76,6 +76,8 @@ build:
     PYTORCH_VERSION: "{version:torch}"
     # The video reader compiles against only a few releases of FFmpeg.
     TORCHVISION_USE_FFMPEG: "0"
+    # Or torch puts ccache before the compiler, whatever --launcher says.
+    TORCH_NO_COMPILER_WRAPPER: "1"
   memory_per_job: 1500M
   commands:
     - ["{python}", -m, pip, wheel, --verbose, --no-build-isolation, --no-deps, -w, dist, .]
