@@ -38,6 +38,7 @@ def add_build_sessions(patchsets: Path | str = "patchsets") -> None:
         session.run(
             *(sys.executable, "-m", "patchkit", "build", spec, "--patchsets", str(folder)),
             *session.posargs,
+            stderr=None,
             interrupt_timeout=_SECONDS_TO_END_A_BUILD,
         )
 

@@ -37,7 +37,10 @@ class Gpu:
                 f"You may have to {own_libraries}.",
             )
         if self.since and _release(rocm) < _release(self.since):
-            return f"ROCm {rocm} predates {self.gfx}", f"Use ROCm {self.since} or later."
+            return (
+                f"ROCm {rocm} predates support for {self.gfx}",
+                f"Use ROCm {self.since} or later.",
+            )
         if self.dropped and _release(rocm) >= _release(self.dropped):
             return (
                 f"ROCm dropped {self.gfx} in {self.dropped}",

@@ -30,7 +30,7 @@ def choose_launcher(asked: str | None, present: Collection[str]) -> str | None:
 
 
 def launcher_environment(launcher: str | None) -> dict[str, str]:
-    """What gives HIP sources the launcher too. They can be cached, but distcc can't send them."""
+    """For CMake's HIP language and recent hipcc. Kernels can be cached, but not distributed."""
     if launcher and Path(launcher).name in CACHES:
         return {"HIP_CLANG_LAUNCHER": launcher, "CMAKE_HIP_COMPILER_LAUNCHER": launcher}
     return {}

@@ -79,6 +79,7 @@ def _blocks(stream: IO[bytes]) -> Iterator[str]:
 
 
 def _plain(text: str) -> str:
+    text = text.replace("\N{NO-BREAK SPACE}", " ")  # From a log that was copied off a web page.
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     return (_COLOUR.sub("", text) or " ") if "\x1b" in text else text

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO
@@ -100,6 +101,7 @@ class Runner:
         command = replace(command, env={**command.env, **tree.mark})
         if self._container:
             command = self._container.wrap(command, name)
+        offset = self.log.stat().st_size
         kills, largest = out_of_memory_kills(), _largest_child()
         with termination_as_interrupt(), self._progress.task(title) as report:
             try:
@@ -109,7 +111,7 @@ class Runner:
                 return Outcome(127)
             try:
                 tree.add(process.pid)
-                in_time = self._watch(process, tree, timeout, title, report)
+                in_time = self._watch(process, tree, timeout, self._reporter(title, report, offset))
             finally:
                 if process.returncode is None:
                     tree.end()
@@ -127,25 +129,32 @@ class Runner:
         process: subprocess.Popen[bytes],
         tree: ProcessTree,
         timeout: int | None,
-        title: str,
-        report: Report,
+        tick: Callable[[], None],
     ) -> bool:
         """Wait for the process, and tell whether it ended in time."""
-        start = noted = time.monotonic()
-        offset = self.log.stat().st_size
+        start = time.monotonic()
         while timeout is None or time.monotonic() - start < timeout:
             self.peak_memory = max(self.peak_memory, tree.memory())
             try:
                 process.wait(_SAMPLE_SECONDS)
                 return True
             except subprocess.TimeoutExpired:
-                counter = _last_counter(self.log, offset)
-            if counter:
+                tick()
+        return False
+
+    def _reporter(self, title: str, report: Report, offset: int) -> Callable[[], None]:
+        """Passes on the log's counter; now and then as a note too, for a CI log has no bars."""
+        noted = time.monotonic()
+
+        def tick() -> None:
+            nonlocal noted
+            if counter := _last_counter(self.log, offset):
                 report(*counter)
                 if time.monotonic() - noted > _NOTE_SECONDS:
                     self._progress.note(f"{title}: {counter[0]} of {counter[1]}")
                     noted = time.monotonic()
-        return False
+
+        return tick
 
 
 def _start(command: Command, stdout: IO[bytes], stderr: IO[bytes]) -> subprocess.Popen[bytes]:

@@ -144,5 +144,5 @@ def _memory(root: Path) -> Examination:
 def _cache(machine: Survey) -> Examination:
     if found := [cache for cache in CACHES if cache in machine.present]:
         return Examination("cache", Health.OK, found[0])
-    remedy = "Install ccache, so that builds of other refs reuse what was compiled."
+    remedy = "Install ccache, so that a build from scratch reuses what was compiled."
     return Examination("cache", Health.WARNING, "neither ccache nor sccache", remedy)

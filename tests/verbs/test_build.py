@@ -5,12 +5,16 @@ import signal
 import subprocess
 import time
 import zipfile
+from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
 import pytest
 
 from patchkit import __version__
+from patchkit.patchset.catalog import load_patchset
+from patchkit.progress import Progress
+from patchkit.verbs.build import build_patchset
 from tests.build.projects import (
     PATCHKIT,
     PYTHON,
@@ -244,6 +248,22 @@ def test_peak_memory_adds_up_the_processes_and_the_log_is_whole(world):
 
     assert report["peak_memory"] > 300_000_000
     assert "".join(f"{n}\n" for n in range(1, 200001)) in Path(report["log"]).read_text()
+
+
+def test_the_build_tools_counter_is_reported_as_progress(world):
+    reports = []
+
+    class Watcher(Progress):
+        @contextmanager
+        def task(self, title):
+            yield lambda *counts: reports.append(counts)
+
+    count = "echo '  [3/40] cc'; sleep 1; echo '[ 45%] cc'; sleep 1; touch out.txt"
+    plain_project(world, commands=[shell(count)])
+
+    build_patchset(load_patchset("proj"), progress=Watcher())
+
+    assert list(dict.fromkeys(reports)) == [(3, 40), (45, 100)]
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

@@ -43,10 +43,11 @@ def explained(data):
         LOG.encode("utf-16"),
         LOG.replace("fatal error:", "\x1b[01;31m\x1b[Kfatal error:\x1b[m").encode(),
         "".join(f"2024-01-02T03:04:05.678Z {line}\n" for line in LOG.splitlines()).encode(),
+        LOG.replace(" ", "\N{NO-BREAK SPACE}").encode(),
         gzip.compress(LOG.encode()),
         lzma.compress(LOG.encode()),
     ],
-    ids=["plain", "windows", "latin-1", "utf-16", "colours", "stamps", "gzip", "xz"],
+    ids=["plain", "windows", "latin-1", "utf-16", "colours", "stamps", "pasted", "gzip", "xz"],
 )
 def test_the_first_real_error_is_found_however_the_log_was_saved(data):
     found = explained(data)
