@@ -16,8 +16,8 @@ steps:
     why: PyTorch generates its HIP sources from the CUDA ones
     run: [env, HIP_PATH=/dev/null, "{python}", tools/amd_build/build_amd.py]
     symptoms:
-      - 'c10/hip.* (which is not an existing directory|No such file or directory)'
-      - 'hip_cmake_macros\.h\.in does not exist'
+      - add_subdirectory given source "hip" which is not an existing directory
+      - HIPConfig\.h\.in does not
 
   # Patches to the generated HIP sources go here.
 
@@ -37,7 +37,9 @@ build:
   artifacts: [dist/*.whl]
   imports: [torch]
   checks:
-    - {id: gradient, run: ["{python}", "{patchset}/checks/gradient.py", cpu], expect: [146, 10, 20, 22, 44]}
+    - id: gradient
+      run: ["{python}", "{patchset}/checks/gradient.py", cpu]
+      expect: [146, 10, 20, 22, 44]
     - id: tests
       run: ["{python}", "{tree}/test/test_torch.py", TestTorch]
       allow_nan: true

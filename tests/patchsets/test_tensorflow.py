@@ -45,3 +45,11 @@ def test_the_pip_target_is_the_one_that_the_release_has(build_wheel, target, whe
 def test_a_failed_bazel_fails_the_build_and_leaves_no_server(build_wheel):
     code, calls = build_wheel("wheel", "--fail")
     assert (code, calls[-1]) == (7, "shutdown")
+
+
+def test_a_dry_run_shows_configure_answered_and_bazel_aimed_at_the_gpus(world):
+    shown = world.run("build", "tensorflow-rocm", "--gfx", "gfx906,gfx90a", "--dry-run").out
+    configure = next(line for line in shown.splitlines() if line.endswith("./configure"))
+    assert {"TF_NEED_ROCM=1", "TF_NEED_CUDA=0"} <= set(configure.split())
+    bazel = next(line for line in shown.splitlines() if " bazel build " in line)
+    assert {"--config=rocm", "TF_ROCM_AMDGPU_TARGETS=gfx906,gfx90a"} <= set(bazel.split())

@@ -1,5 +1,6 @@
 """The torchvision patchset on Debian's two releases, one with the libpng bug and one without."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -86,8 +87,13 @@ def test_pytorchs_hipify_makes_the_same_kernels_of_converted_sources(world, arch
         shutil.rmtree("build", ignore_errors=True)
         shutil.copytree("torchvision/torchvision/csrc/ops", "build/torchvision/csrc/ops")
         env = {"PYTHONPATH": str(Path("peer").absolute())}
-        subprocess.run([sys.executable, "-c", BUILD_TIME_HIPIFY], cwd="build", env=env, check=True)
-        return {file.name: file.read_text() for file in Path("build").rglob("ops/hip/*.hip")}
+        command = [sys.executable, "-c", BUILD_TIME_HIPIFY]
+        subprocess.run(command, cwd="build", env=env, check=True, stdout=subprocess.DEVNULL)
+        # Both converters add the runtime's header, each in its own spelling.
+        return {
+            file.name: re.sub(r"#include .hip/hip_runtime.h.\n", "", file.read_text())
+            for file in Path("build").rglob("ops/hip/*.hip")
+        }
 
     of_converted = kernels()
     world.run("reset", "torchvision")
