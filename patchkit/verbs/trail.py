@@ -12,13 +12,15 @@ from patchkit.git.mirror import UnreachableError
 from patchkit.git.tree import Tree
 from patchkit.patchset.fingerprint import patchset_digest
 from patchkit.patchset.model import Patches, Patchset, Step
+from patchkit.patchset.patch import Patch
 from patchkit.patchset.target import Target
 from patchkit.stack.steps import stack_steps
 from patchkit.verdict.content import judge_content
-from patchkit.verdict.history import with_later_names
+from patchkit.verdict.history import new_names
 from patchkit.verdict.model import Verdict
 from patchkit.verdict.paths import Paths
 from patchkit.verdict.probe import Bug, ask, recall_bug
+from patchkit.verdict.versions import Series
 
 BATCH = 32
 """How many commits have their files fetched in one request."""
@@ -51,28 +53,35 @@ class Trail:
                 hint="Leave out --no-probes." if step.probe else "Give it a `probe`.",
             )
         self._step, self._tip, self._target = step, tip, target
-        own = Paths(self.probe.paths if self.probe else tuple(with_later_names(_files(step), tip)))
+        self._new_names = [] if self.probe else new_names(_files(step), tip)
+        own = Paths(self.probe.paths if self.probe else (*_files(step), *self._new_names))
         earlier, paths = _groundwork(patchset, step, own, tip, target)
         self._groundwork = replace(patchset, steps=earlier)
-        self._paths, self._watched = paths, paths.up_to_pins(tip)
+        self._watched = paths.up_to_pins(tip)
         whole = replace(patchset, steps=(*earlier, replace(step, retired=())))
-        self._identity = digest(patchset_digest(whole), target, probes, __version__, sys.executable)
-        self._unobtainable: set[str] = set()
+        later = () if self.probe else patchset.steps[patchset.steps.index(step) + 1 :]
+        self._series = Series(_forms(*earlier), _forms(*later))
+        inputs = (patchset_digest(whole), self._series.later, target, probes)
+        self._identity = digest(*inputs, __version__, sys.executable)
 
     def commits(self, *revisions: str, most: int = -1) -> list[str]:
         """The commits at which the answer can change, newest first."""
         return self._watched.changing_commits(self._tip, *revisions, most=most)
 
     def forward(self, commits: Sequence[str]) -> Iterator[Sighting]:
-        """A sighting at each of `commits`, which are given oldest first."""
+        """A sighting at each of `commits`, which are given oldest first.
+
+        A search of history at each would make the cost quadratic. It is needed only to know a
+        patch that upstream took and then edited, so it waits until the bug has been seen absent.
+        """
         with self._tip.store.progress.task(f"Following {self._step.id}") as report:
-            may_be_merged = True
+            was_absent = True
             for done, commit in enumerate(commits):
                 report(done, len(commits))
                 if done % BATCH == 0:
                     self._fetch(commits[done : done + BATCH])
-                sighting = self._look(commit, search=may_be_merged)
-                may_be_merged = sighting.bug is Bug.ABSENT
+                sighting = self._look(commit, search=was_absent or commit == commits[-1])
+                was_absent = sighting.bug is Bug.ABSENT
                 yield sighting
 
     def backward(self) -> Iterator[Sighting]:
@@ -89,10 +98,8 @@ class Trail:
         return self._tip.store.git.text("rev-parse", f"{commit}^@").split()
 
     def _look(self, commit: str, *, search: bool) -> Sighting:
-        key = self._key(commit)
-        known = recall_bug("history", key)
-        # Without a search, a patch that upstream took and then edited looks like a conflict.
-        if known and not (search and known is Bug.UNTESTABLE and not self.probe):
+        key = self._key(commit, search)
+        if known := recall_bug("history", key):
             return Sighting(commit, known)
         try:
             sighting = self._examine(commit, search)
@@ -105,8 +112,8 @@ class Trail:
         return sighting
 
     def _examine(self, commit: str, search: bool) -> Sighting:
-        tree = self._without_unobtainable(self._tip.at(commit))
-        for layer in stack_steps(self._groundwork, tree, self._target, probes=False):
+        tree = self._tip.at(commit)
+        for layer in stack_steps(self._groundwork, tree, self._target, probes=False, search=False):
             tree = layer.after
         if self.probe:
             answer = ask(self._groundwork, self.probe, tree)
@@ -116,11 +123,15 @@ class Trail:
             return Sighting(commit, Bug.UNTESTABLE, f"the probe broke: it {answer.ending}{said}")
         patches = self._step.action
         assert isinstance(patches, Patches)
-        judged = judge_content(self._step, patches, tree, bug_is_present=False, search=search)
+        search = search or any(map(tree.entry, self._new_names))
+        judged = judge_content(
+            self._step, patches, tree, bug_is_present=False, search=search, series=self._series
+        )
         return Sighting(commit, _BY_VERDICT.get(judged.verdict, Bug.UNTESTABLE))
 
-    def _key(self, commit: str) -> str:
-        return digest(self._identity, self._watched.content(self._tip.at(commit)))
+    def _key(self, commit: str, search: bool = False) -> str:
+        content = self._watched.content(self._tip.at(commit))
+        return digest(self._identity, content, search and not self.probe)
 
     def _fetch(self, commits: Sequence[str]) -> None:
         """Get in one request what looking at `commits` will read."""
@@ -130,23 +141,23 @@ class Trail:
             return
         if self.probe:
             wanted = sharing.missing_objects(self._tip.store.git, [tree.root for tree in trees])
-            self._unobtainable.update(self._tip.fetch(wanted))
+            self._tip.fetch(wanted)
         else:
             entries = (entry for tree in trees for _, entry in self._watched.content(tree))
             self._tip.fetch({entry.id for entry in entries if entry and entry.is_blob})
 
-    def _without_unobtainable(self, tree: Tree) -> Tree:
-        """A file that a partial upstream lacks is left out, unless it decides the answer."""
-        if not self._unobtainable:
-            return tree
-        lacking = (path for path, entry in tree.listing.items() if entry.id in self._unobtainable)
-        spared = dict.fromkeys(path for path in lacking if not self._paths.covers(path))
-        return tree.commit_changes(spared, "Leave out what upstream lacks")
+
+def _forms(*steps: Step) -> tuple[Patch, ...]:
+    return tuple(
+        form.within(step.folder)
+        for step in steps
+        if isinstance(step.action, Patches)
+        for form in step.action.forms
+    )
 
 
 def _files(step: Step) -> list[str]:
-    forms = step.action.forms if isinstance(step.action, Patches) else ()
-    return [path for form in forms for path in form.within(step.folder).paths]
+    return [path for form in _forms(step) for path in form.paths]
 
 
 def _groundwork(
@@ -157,7 +168,7 @@ def _groundwork(
     touched = {each.id: _files(each) for each in earlier}
     if generated := [n for n, each in enumerate(earlier) if not isinstance(each.action, Patches)]:
         trial = replace(patchset, steps=tuple(earlier[: generated[-1] + 1]))
-        for layer in stack_steps(trial, tip, target, probes=False):
+        for layer in stack_steps(trial, tip, target, probes=False, search=False):
             touched[layer.step.id] += layer.judgement.changes
     kept: list[Step] = []
     for each in reversed(earlier):

@@ -1,8 +1,7 @@
 """What upstream's history says of a step: where its files went, what fixed it, what undid that."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import replace
-from posixpath import basename
 
 from patchkit.cache import digest, recall, remember
 from patchkit.git.store import MissingObjectError
@@ -11,32 +10,14 @@ from patchkit.patchset.model import Patches, Patchset, Probe, Retirement, Step
 from patchkit.verdict.conditions import covering_retirement, full_id
 from patchkit.verdict.content import judge_content
 from patchkit.verdict.model import Verdict
-from patchkit.verdict.paths import Paths
+from patchkit.verdict.past import later_names
 from patchkit.verdict.probe import probe_digest
 
-_MOST_NAMES = 200
 
-
-def with_later_names(paths: Iterable[str], tree: Tree) -> list[str]:
-    """`paths`, and what those that are gone from `tree` may have been renamed to.
-
-    It reads no file, so it errs on the side of naming too many.
-    """
-    names = list(dict.fromkeys(paths))
-    for name in names:  # The list grows, so that a second rename is followed too.
-        if len(names) < _MOST_NAMES and tree.entry(name) is None:
-            names += [each for each in _successors(name, tree) if each not in names]
-    return names
-
-
-def _successors(path: str, tree: Tree) -> list[str]:
-    for commit in Paths((path,)).changing_commits(tree, tree.upstream, most=1):
-        before = tree.at(tree.store.commit(commit).parents[0])
-        changes, old = tree.store.compare(before.commit, commit), before.entry(path)
-        added = [name for name in changes if name not in before.listing]
-        alike = [name for name in added if changes[name] == old or basename(name) == basename(path)]
-        return alike or added[:_MOST_NAMES]
-    return []
+def new_names(paths: Sequence[str], tree: Tree) -> list[str]:
+    """What the top repository has renamed any of `paths` to."""
+    gone = [path for path in paths if not tree.entry(path) and tree.locate(path)[0] is tree]
+    return [name for path in gone for name in later_names(tree, path)]
 
 
 def remember_fix(patchset: Patchset, probe: Probe, fix: str, last: str) -> None:
@@ -72,15 +53,17 @@ def was_reverted(step: Step, retirement: Retirement, tree: Tree) -> bool:
     if not isinstance(patches := step.action, Patches):
         return False
 
-    def verdict(step: Step, tree: Tree) -> Verdict:
-        return judge_content(step, patches, tree, bug_is_present=False, search=False).verdict
+    def verdict(step: Step, tree: Tree, *, search: bool = True) -> Verdict:
+        return judge_content(step, patches, tree, bug_is_present=False, search=search).verdict
 
-    if not verdict(step, tree).applies:
+    is_in_place = all(map(tree.entry, patches.forms[-1].within(step.folder).paths))
+    if is_in_place and not verdict(step, tree, search=False).applies:
         return False
     home, inner = tree.locate(join(step.folder, "."))
     if tree.store.is_ancestor(retirement.since, home.upstream):
         step, tree = replace(step, folder=inner.rpartition("/")[0]), home
+    start = tree.at(full_id(retirement.since, tree))
     try:
-        return verdict(step, tree.at(full_id(retirement.since, tree))) is Verdict.MERGED
+        return verdict(step, start) is Verdict.MERGED and verdict(step, tree).applies
     except MissingObjectError:
         return False

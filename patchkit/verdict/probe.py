@@ -6,6 +6,7 @@ from enum import StrEnum
 
 from patchkit.cache import digest, recall, remember
 from patchkit.git.scratch import ScratchCopy
+from patchkit.git.store import MissingObjectError
 from patchkit.git.tree import Tree
 from patchkit.patchset.fingerprint import scripts_digest
 from patchkit.patchset.model import Patchset, Probe
@@ -37,13 +38,24 @@ def ask(patchset: Patchset, probe: Probe, tree: Tree, also: Iterable[str] = ()) 
         return Answer(known)
 
     with tree.store.progress.task("Running a probe"):
-        top = ScratchCopy(tree).folder
+        top = _copy(tree, Paths(probe.paths)).folder
         command = expand(probe.run, patchset.folder)
         outcome = run_command(command, top, top=top, timeout=probe.timeout)
     bug = None if outcome.code is None else _BY_EXIT_CODE.get(outcome.code)
     if bug:
         remember("probes", key, bug)
     return Answer(bug, outcome.ending, outcome.last_lines)
+
+
+def _copy(tree: Tree, deciding: Paths) -> ScratchCopy:
+    """A file that a partial upstream lacks is left out, unless it decides the answer."""
+    try:
+        return ScratchCopy(tree)
+    except MissingObjectError:
+        files = tree.files()
+        lacking = set(tree.store.lacking(entry.id for entry in files.values()))
+        spared = [path for path in files if files[path].id in lacking and not deciding.covers(path)]
+        return ScratchCopy(tree.commit_changes(dict.fromkeys(spared), "Leave out what is lacking"))
 
 
 def last_answer(patchset: Patchset, probe: Probe, tree: Tree) -> Bug | None:

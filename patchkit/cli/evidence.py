@@ -1,0 +1,65 @@
+"""A status turned from revisions to steps, and put in words for both the terminal and the page."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from patchkit.forge.model import Ticket
+    from patchkit.verbs.status import Status, StepStatus
+    from patchkit.verbs.tracking import Tracked
+
+_UNITS = {"day": 86400, "hour": 3600, "minute": 60}
+
+
+@dataclass(frozen=True)
+class Tracking:
+    url: str
+    ticket: "Ticket"
+    doubt: str
+    """Why the state is unknown or old, if it is."""
+    remarks: Sequence[str]
+
+
+def evidence_of(found: "Status", step: str) -> list[tuple[list[str], "StepStatus"]]:
+    """Each different finding on `step`, with the refs that it holds for."""
+    refs: dict[StepStatus, list[str]] = {}
+    for ref, said in _row(found, step).items():
+        refs.setdefault(replace(said, tracked=()), []).append(ref)
+    return [(names, said) for said, names in refs.items()]
+
+
+def tracking_of(found: "Status", step: str) -> Iterator[Tracking]:
+    row = _row(found, step)
+    for at_each_ref in zip(*(said.tracked for said in row.values()), strict=True):
+        first = at_each_ref[0]
+        refs: dict[str, list[str]] = {}
+        for ref, tracked in zip(row, at_each_ref, strict=True):
+            if remark := _remark(tracked):
+                refs.setdefault(remark, []).append(ref)
+        remarks = [f"{', '.join(names)}: {remark}" for remark, names in refs.items()]
+        yield Tracking(first.url, first.ticket, _doubt(first.ticket), remarks)
+
+
+def _row(found: "Status", step: str) -> dict[str, "StepStatus"]:
+    return {each.ref: said for each in found.revisions for said in each.steps if said.id == step}
+
+
+def _remark(tracked: "Tracked") -> str | None:
+    if tracked.disagreement or not tracked.ticket.commit:
+        return tracked.disagreement
+    where = "in" if tracked.in_revision else "not in"
+    return f"its commit {tracked.ticket.commit[:8]} is {where} this revision"
+
+
+def _doubt(ticket: "Ticket") -> str:
+    if ticket.age is None:
+        return ticket.reason
+    return f"cached {_duration(ticket.age)} ago; now: {ticket.reason}"
+
+
+def _duration(seconds: int) -> str:
+    for unit, length in _UNITS.items():
+        if count := seconds // length:
+            return f"{count} {unit}{'s' if count > 1 else ''}"
+    return "less than a minute"

@@ -1,0 +1,107 @@
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from patchkit.cli import options
+from patchkit.cli.output import print_json, printable, showing_progress
+
+if TYPE_CHECKING:
+    from patchkit.verbs.retire import Retired
+
+_HEADLINES = {
+    "retire": "Retire {step}",
+    "close": "Close the retired range of {step}",
+    "undo": "Remove a retired range of {step}",
+    "prune": "Delete {step}",
+    "keep": "Leave {step} as it is",
+}
+
+
+@click.command("retire")
+@options.spec
+@click.option("--step", metavar="ID", help="Only this step, and even if its patch still fits.")
+@click.option("--write", is_flag=True, help="Make the edit. Default: only show it.")
+@click.option(
+    "--prune", is_flag=True, help="Delete steps that no listed ref needs, with their files."
+)
+@click.option("--undo", is_flag=True, help="Remove the retired range.")
+@options.patchsets
+@options.upstream
+@options.rocm
+@options.gfx
+@options.requirements
+@options.offline
+@options.no_probes
+@options.as_json
+def command(
+    spec: str,
+    step: str | None,
+    write: bool,
+    prune: bool,
+    undo: bool,
+    patchsets: Path | None,
+    upstream: str | None,
+    rocm: str | None,
+    gfx: str | None,
+    requirements: tuple[str, ...],
+    offline: bool,
+    no_probes: bool,
+    as_json: bool,
+) -> None:
+    """Record that upstream no longer needs a step, or needs it again."""
+    from patchkit.verbs.retire import retire
+
+    patchset, ref = options.read_spec(spec, patchsets, upstream)
+    with showing_progress() as progress:
+        retired = retire(
+            patchset,
+            ref,
+            step=step,
+            write=write,
+            prune=prune,
+            undo=undo,
+            patchsets=patchsets,
+            target=options.read_target(rocm, gfx, requirements),
+            offline=offline,
+            probes=not no_probes,
+            progress=progress,
+        )
+    if as_json:
+        _show_json(retired)
+    elif retired.decisions:
+        show(retired)
+    else:
+        why = "no step is retired" if undo else "no step has become needless, or needed again"
+        click.echo(f"Nothing to do: {'each step may still be needed' if prune else why}.")
+
+
+def show(retired: "Retired") -> None:
+    for decision in retired.decisions:
+        headline = _HEADLINES[decision.action].format(step=decision.step)
+        click.echo(printable("\n  ".join([headline, *decision.evidence])))
+    if not retired.diff:
+        return
+    click.echo()
+    for line in retired.diff.splitlines():
+        click.secho(printable(line.expandtabs()), fg={"+": "green", "-": "red"}.get(line[0]))
+    click.echo()
+    for name in retired.deleted:
+        click.echo(printable(f"{'Deleted' if retired.written else 'Would delete'} {name}"))
+    if retired.is_copy:
+        copied = "was copied" if retired.written else "would be copied"
+        note = (
+            f"{retired.patchset} comes with patchkit, so it {copied} to {retired.manifest.parent}"
+        )
+        click.echo(printable(note))
+    outcome = f"Wrote {retired.manifest}" if retired.written else "Add --write to make this edit."
+    click.echo(printable(outcome))
+
+
+def _show_json(retired: "Retired") -> None:
+    steps = [
+        {"id": each.step, "action": each.action, "commit": each.commit, "evidence": each.evidence}
+        for each in retired.decisions
+    ]
+    files = {"manifest": str(retired.manifest), "diff": retired.diff, "deleted": retired.deleted}
+    print_json({"steps": steps, **files, "written": retired.written})

@@ -1,0 +1,211 @@
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from patchkit.cli import WORK_TO_DO, options
+from patchkit.cli.evidence import evidence_of, tracking_of
+from patchkit.cli.output import print_json, print_table, printable, showing_progress
+from patchkit.cli.shapes import step_json, target_json
+from patchkit.errors import InvalidInputError, PatchkitError
+
+if TYPE_CHECKING:
+    from patchkit.patchset.model import Patchset
+    from patchkit.verbs.status import Status, StepStatus
+
+
+@click.command("status")
+@click.argument("specs", metavar="[NAME[@REF]]...", nargs=-1, shell_complete=options.complete_spec)
+@click.option("--check", is_flag=True, help="Exit 4 if there is something to do.")
+@click.option(
+    "--html",
+    type=click.Path(dir_okay=False, writable=True, path_type=Path),
+    metavar="FILE",
+    help="Also write a page, with a timeline for each probed bug.",
+)
+@options.patchsets
+@options.upstream
+@options.rocm
+@options.gfx
+@options.requirements
+@options.offline
+@options.no_probes
+@options.as_json
+def command(
+    specs: tuple[str, ...],
+    check: bool,
+    html: Path | None,
+    patchsets: Path | None,
+    upstream: str | None,
+    rocm: str | None,
+    gfx: str | None,
+    requirements: tuple[str, ...],
+    offline: bool,
+    no_probes: bool,
+    as_json: bool,
+) -> None:
+    """Show what applies, what can go and what will conflict.
+
+    NAME alone means its listed refs. No NAME means all of your own patchsets, or, if you have
+    none, those that come with patchkit.
+    """
+    from patchkit.verbs.status import status
+
+    target = options.read_target(rocm, gfx, requirements)
+    statuses: list[Status] = []
+    failures: dict[str, PatchkitError] = {}
+    for patchset, refs in _requests(specs or _all_names(patchsets), patchsets, upstream):
+        try:
+            with showing_progress() as progress:
+                found = status(
+                    patchset,
+                    refs,
+                    check=check,
+                    timelines=html is not None,
+                    target=target,
+                    offline=offline,
+                    probes=not no_probes,
+                    progress=progress,
+                )
+        except PatchkitError as error:
+            failures[patchset.name] = error
+        else:
+            statuses.append(found)
+            failures |= {f"{patchset.name}@{ref}": error for ref, error in found.failures.items()}
+    if statuses:
+        (_show_json if as_json else show)(statuses)
+    if statuses and html:
+        from patchkit.cli.page import write_page
+
+        write_page(html, statuses, failures)
+    _fail(failures, are_alone=not statuses)
+    if check and any(found.chores for found in statuses):
+        raise click.exceptions.Exit(WORK_TO_DO)
+
+
+def _all_names(folder: Path | None) -> list[str]:
+    """Those that come with patchkit would each cost a clone that their user never asked for."""
+    from patchkit.patchset.catalog import find_patchsets, own_folders
+
+    found, own = find_patchsets(folder), own_folders(folder)
+    if not folder:
+        return [name for name, path in found.items() if path.parent in own] or list(found)
+    if names := [name for name, path in found.items() if path.parent == own[0]]:
+        return names
+    raise InvalidInputError(
+        f"{folder} holds no patchset", hint="Name the folder that holds NAME/patchset.yaml."
+    )
+
+
+def _requests(
+    specs: Sequence[str], folder: Path | None, upstream: str | None
+) -> list[tuple["Patchset", list[str]]]:
+    """Each patchset once, with its refs."""
+    requests: dict[str, tuple[Patchset, list[str]]] = {}
+    for spec in specs:
+        patchset, ref = options.read_spec(spec, folder, upstream)
+        refs = requests.setdefault(patchset.name, (patchset, []))[1]
+        refs += [ref] if ref else patchset.refs
+    return list(requests.values())
+
+
+def _fail(failures: dict[str, PatchkitError], *, are_alone: bool) -> None:
+    """Report each failure. The last one sets the exit code."""
+    if are_alone and len(failures) == 1:
+        raise next(iter(failures.values()))
+    for number, (spec, error) in enumerate(failures.items(), 1):
+        kind = InvalidInputError if isinstance(error, InvalidInputError) else PatchkitError
+        named = kind(f"{spec}: {error.message}", *error.details, hint=error.hint)
+        if number == len(failures):
+            raise named
+        click.echo(printable(f"error: {named}"), err=True)
+
+
+def show(statuses: Sequence["Status"]) -> None:
+    for found in statuses:
+        name, revisions = found.patchset.name, found.revisions
+        for each in revisions:
+            click.echo(printable(f"{name}@{each.ref} is upstream {each.commit[:8]}"))
+        if len(revisions) == 1:
+            rows = [(step.id, step.verdict, step.reason) for step in revisions[0].steps]
+            print_table(("STEP", "VERDICT", "WHY"), rows)
+        else:
+            matrix = zip(*(each.steps for each in revisions), strict=True)
+            verdicts = [(row[0].id, *(step.verdict for step in row)) for row in matrix]
+            print_table(("STEP", *(each.ref for each in revisions)), verdicts)
+        for line in (*_notes(found), *_chores(found)):
+            click.echo(printable(line))
+        if found is not statuses[-1]:
+            click.echo()
+
+
+def _notes(found: "Status") -> Iterator[str]:
+    """What the table does not say of each step."""
+    is_matrix = len(found.revisions) > 1
+    for step in found.patchset.steps:
+        lines = []
+        for refs, said in evidence_of(found, step.id):
+            if is_matrix and (said.verdict != "needed" or step.probe):
+                lines.append(f"{', '.join(refs)}: {_reason(said)}")
+            elif _reason(said) != said.reason:
+                lines.append(_reason(said))
+            lines += [f"  {line}" if is_matrix else line for line in _details(said)]
+        for tracked in tracking_of(found, step.id):
+            ticket = tracked.ticket
+            about = f'"{ticket.title}" ' if ticket.title else ""
+            about += f"({tracked.doubt})" if tracked.doubt else ""
+            lines.append(" ".join(f"{tracked.url} is {ticket.state} {about}".split()))
+            lines += [f"  {remark}" for remark in tracked.remarks]
+        if lines:
+            yield from ("", step.id, *(f"  {line}" for line in lines))
+
+
+def _reason(step: "StepStatus") -> str:
+    if step.fixed_by and step.fixed_by[:7] not in step.reason:
+        return f"{step.reason} (since {step.fixed_by[:8]})"
+    return step.reason
+
+
+def _details(step: "StepStatus") -> list[str]:
+    said = "".join((step.reason, *step.details))
+    unnamed = [commit[:8] for commit in step.suspects if commit[:7] not in said]
+    changed = [f"upstream changed these lines in {', '.join(unnamed)}"] if unnamed else []
+    return [*step.details, *changed]
+
+
+def _chores(found: "Status") -> Iterator[str]:
+    if found.chores:
+        yield from ("", "To do")
+    for chore in found.chores:
+        yield f"  {chore.step}: {chore.problem}"
+        yield f"    {chore.command}"
+
+
+def _show_json(statuses: Sequence["Status"]) -> None:
+    targets = [
+        target_json(found.patchset.name, each.ref, each.commit, map(_step_json, each.steps))
+        for found in statuses
+        for each in found.revisions
+    ]
+    print_json({"targets": targets})
+    for found in statuses:
+        for chore in found.chores:
+            click.echo(
+                printable(f"to do: {chore.step}: {chore.problem}: {chore.command}"), err=True
+            )
+
+
+def _step_json(step: "StepStatus") -> dict[str, object]:
+    tracked = []
+    for each in step.tracked:
+        extras = {
+            "title": each.ticket.title or None,
+            "commit": each.ticket.commit,
+            "in_revision": each.in_revision,
+            "disagreement": each.disagreement,
+            "reason": each.ticket.reason or None,
+            "age": each.ticket.age,
+        }
+        tracked.append({"url": each.url, "state": each.ticket.state, **extras})
+    return step_json(step) | {"tracked": tracked}

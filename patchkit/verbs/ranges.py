@@ -1,0 +1,148 @@
+"""Deciding where a step's retired range starts and ends."""
+
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+from patchkit.errors import PatchkitError
+from patchkit.git.tree import Tree
+from patchkit.patchset.model import Retirement, Step
+from patchkit.verbs.survey import Standing, Survey
+from patchkit.verbs.trail import Sighting, Trail
+from patchkit.verdict.conditions import covering_retirement
+from patchkit.verdict.model import Verdict
+from patchkit.verdict.probe import Bug
+
+
+class Action(StrEnum):
+    RETIRE = "retire"
+    CLOSE = "close"
+    UNDO = "undo"
+    PRUNE = "prune"
+    KEEP = "keep"
+    """Nothing changes, for a reason that is worth telling."""
+
+
+@dataclass(frozen=True)
+class Decision:
+    step: str
+    action: Action
+    commit: str | None
+    """Where the range starts, or for `close` where it ends."""
+    evidence: tuple[str, ...]
+    ranges: tuple[Retirement, ...]
+    """The step's retired ranges afterwards."""
+
+
+def settle(survey: Survey, step: Step, ref: str, is_named: bool) -> Decision | None:
+    """What makes the step's ranges agree with the facts at `ref`."""
+    standing = survey.at(ref)[step.id]
+    if standing.is_back:
+        return _close(survey, standing)
+    if standing.is_obsolete and not standing.retirement:
+        return _open(survey, standing)
+    if not is_named:
+        return None
+    if retirement := covering_retirement(step, standing.tree):
+        return _keep(step, f"it is retired already, since {retirement.since[:8]}")
+    return _open_by_hand(survey, standing)
+
+
+def undo(survey: Survey, step: Step, ref: str, is_named: bool) -> Decision | None:
+    """Remove the range in which `ref` lies, or else the last one."""
+    if not step.retired:
+        return _keep(step, "it is not retired") if is_named else None
+    covering = covering_retirement(step, survey.tree(ref)) if len(step.retired) > 1 else None
+    gone = covering or step.retired[-1]
+    ranges = tuple(each for each in step.retired if each is not gone)
+    evidence = f"it is judged afresh from {gone.since[:8]} on"
+    return Decision(step.id, Action.UNDO, gone.since, (evidence,), ranges)
+
+
+def _open(survey: Survey, standing: Standing) -> Decision:
+    step, judged, tip = standing.step, standing.judgement, survey.tree(standing.ref)
+    fix, before = tip.commit, None
+    for sighting in _trail(survey, standing).backward():
+        if sighting.bug is not Bug.ABSENT:
+            before = sighting
+            break
+        fix = sighting.commit
+    # The walk sees only the merge or the new pin that brought the fix; the verdict may see closer.
+    if (closer := judged.fixed_by) and before:
+        trial = Retirement(closer)
+        if _lies_in(step, trial, tip.at(fix)) and not _lies_in(step, trial, tip.at(before.commit)):
+            fix = closer
+    evidence = (f"{standing.ref}: {judged.reason}", f"{_before(before)} {_named(fix, tip)}")
+    return Decision(step.id, Action.RETIRE, fix, evidence, (*step.retired, Retirement(fix)))
+
+
+def _before(sighting: Sighting | None) -> str:
+    if sighting is None:
+        return "it has been so since the first commit with these files,"
+    return "the fix came with" if sighting.bug is Bug.PRESENT else "it cannot be told before"
+
+
+def _open_by_hand(survey: Survey, standing: Standing) -> Decision:
+    step, judged, tip = standing.step, standing.judgement, survey.tree(standing.ref)
+    if step.probe and survey.probes and judged.verdict is not Verdict.EXCLUDED:
+        problem = "its probe finds the bug" if standing.bug is Bug.PRESENT else judged.reason
+        raise PatchkitError(
+            f"{step.id} cannot be retired at {standing.ref}: {problem}",
+            hint="Nothing was changed. A probe overrules a retired range: correct or remove it.",
+        )
+    evidence = (
+        f"{standing.ref}: {judged.verdict}: {judged.reason}",
+        f"on your word alone, it is retired from {_named(tip.commit, tip)}",
+    )
+    ranges = (*step.retired, Retirement(tip.commit))
+    return Decision(step.id, Action.RETIRE, tip.commit, evidence, ranges)
+
+
+def _close(survey: Survey, standing: Standing) -> Decision:
+    step, old, tip = standing.step, standing.retirement, survey.tree(standing.ref)
+    assert old
+    until = _first_return(survey, standing, old)
+    way_out = "`--undo` removes the range"
+    if until is None:
+        return _keep(
+            step, f"the bug is there from the start of its range, {old.since[:8]}", way_out
+        )
+    if old.until and not tip.store.is_ancestor(until, old.until):
+        ended = f"its range ends at {old.until[:8]}, on another branch"
+        return _keep(step, f"the bug is back since {until[:8]}, but {ended}", way_out)
+    evidence = (
+        f"{standing.ref}: the bug is back, though the step is retired since {old.since[:8]}",
+        f"it came back with {_named(until, tip)}",
+    )
+    ranges = tuple(replace(each, until=until) if each is old else each for each in step.retired)
+    return Decision(step.id, Action.CLOSE, until, evidence, ranges)
+
+
+def _first_return(survey: Survey, standing: Standing, retirement: Retirement) -> str | None:
+    """The earliest commit in the range that ends a spell without the bug, and leads to the bug."""
+    tip = survey.tree(standing.ref)
+    found, later, leads_to_bug = None, None, False
+    for sighting in _trail(survey, standing).backward():
+        if sighting.bug is Bug.ABSENT and leads_to_bug:
+            found, leads_to_bug = later, False
+        leads_to_bug = leads_to_bug or sighting.bug is Bug.PRESENT
+        later = sighting.commit
+        if not _lies_in(standing.step, retirement, tip.at(later)):
+            break
+    return found
+
+
+def _trail(survey: Survey, standing: Standing) -> Trail:
+    tip = survey.tree(standing.ref)
+    return Trail(survey.patchset, standing.step, tip, survey.target, probes=survey.probes)
+
+
+def _lies_in(step: Step, retirement: Retirement, tree: Tree) -> bool:
+    return covering_retirement(replace(step, retired=(retirement,)), tree) is not None
+
+
+def _keep(step: Step, *evidence: str) -> Decision:
+    return Decision(step.id, Action.KEEP, None, evidence, step.retired)
+
+
+def _named(commit: str, tip: Tree) -> str:
+    return f"{commit[:8]} ({tip.store.commit(commit).subject})"

@@ -1,0 +1,43 @@
+"""Setting what a forge says of a step beside what the revision shows."""
+
+from dataclasses import dataclass
+
+from patchkit.forge.model import State, Ticket
+from patchkit.git.run import redact
+from patchkit.verbs.survey import Standing
+from patchkit.verdict.conditions import repositories_of
+from patchkit.verdict.model import Verdict
+from patchkit.verdict.probe import Bug
+
+
+@dataclass(frozen=True)
+class Tracked:
+    url: str
+    ticket: Ticket
+    in_revision: bool | None
+    """For a merged one whose commit is known, whether this revision has that commit."""
+    disagreement: str | None
+
+
+def compare(url: str, ticket: Ticket, standing: Standing) -> Tracked:
+    in_revision = None
+    if commit := ticket.commit:
+        homes = repositories_of(standing.step, standing.tree)
+        in_revision = any(home.store.is_ancestor(commit, home.upstream) for home in homes)
+    return Tracked(redact(url), ticket, in_revision, _disagreement(ticket, in_revision, standing))
+
+
+def _disagreement(ticket: Ticket, in_revision: bool | None, standing: Standing) -> str | None:
+    verdict = standing.judgement.verdict
+    if ticket.state is State.OPEN:
+        if standing.bug is Bug.ABSENT:
+            return "still open upstream, but the probe finds no bug"
+        if verdict is Verdict.MERGED:
+            return "still open upstream, but this revision has the change"
+    elif ticket.state is not State.UNKNOWN and in_revision is not False:
+        claim = f"{ticket.state} upstream" + (" and in this revision" if in_revision else "")
+        if standing.bug is Bug.PRESENT:
+            return f"{claim}, but the probe still finds the bug"
+        if verdict.applies or standing.is_back:
+            return f"{claim}, but the step is still needed"
+    return None
