@@ -50,6 +50,7 @@ steps:
       - onnx-cast-long-2021.patch
       - onnx-cast-long-2020.patch
       - onnx-cast-long-2019.patch
+    when: {with: ["torch>=2.7"]}  # 2.6 has it and 2.13 does not. The patch suits both.
     probe:
       run:
         - "{python}"

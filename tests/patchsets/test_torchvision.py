@@ -26,15 +26,15 @@ hipify_python.hipify(
 """
 
 
-def apply(world, tarball):
-    return world.run("apply", "torchvision", "--upstream", tarball, "--json")
+def apply(world, tarball, *options):
+    return world.run("apply", "torchvision", "--upstream", tarball, "--json", *options)
 
 
 def test_0_21_needs_the_libpng_fix_and_has_its_kernels_converted(world, archive, script):
     assert apply(world, archive(TORCHVISION_0_21_0)).verdicts == {
         "libpng-config": "needed",
         "pkg-resources": "needed",
-        "onnx-cast-long": "fixed",
+        "onnx-cast-long": "excluded",
         "hipify": "needed",
     }
     checkout = Repo("torchvision")
@@ -46,12 +46,18 @@ def test_0_21_needs_the_libpng_fix_and_has_its_kernels_converted(world, archive,
 
 
 def test_0_14_needs_the_import_fixes_but_not_the_libpng_one(world, archive):
-    assert apply(world, archive(TORCHVISION_0_14_1)).verdicts == {
+    assert apply(world, archive(TORCHVISION_0_14_1), "--with", "torch==2.13.0").verdicts == {
         "libpng-config": "fixed",
         "pkg-resources": "needed",
         "onnx-cast-long": "needed",
         "hipify": "needed",
     }
+
+
+def test_0_21_gets_the_same_tree_without_probes(world, archive):
+    tarball = archive(TORCHVISION_0_21_0)
+    heads = [apply(world, tarball, *o).json["targets"][0]["head"] for o in ([], ["--no-probes"])]
+    assert heads[0] == heads[1]
 
 
 @pytest.mark.parametrize(
