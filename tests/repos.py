@@ -84,7 +84,8 @@ class Repo:
         self.commit(files)
         lines = self.raw("diff", start, "HEAD").splitlines(keepends=True)
         self.git("reset", "-q", "--hard", start)
-        return b"".join(line for line in lines if not line.startswith((b"diff --git", b"index ")))
+        headers = (b"diff --git", b"index ", b"new file mode", b"deleted file mode")
+        return b"".join(line for line in lines if not line.startswith(headers))
 
     def add_submodule(self, other, path, url=None):
         self.git("submodule", "add", "-q", url or other.path, path)

@@ -24,6 +24,8 @@ _ALWAYS = {
     "LC_ALL": "C",
     "GIT_TERMINAL_PROMPT": "0",
     "GIT_NO_REPLACE_OBJECTS": "1",
+    # Left to itself, git fetches from a shallow upstream in order to fetch from it, without end.
+    "GIT_NO_LAZY_FETCH": "1",
     "GIT_DEFAULT_HASH": "sha1",
     "GIT_DEFAULT_REF_FORMAT": "files",
     "GIT_COMMITTER_NAME": "patchkit",
@@ -156,7 +158,7 @@ class Git:
 @cache
 def _gitpython() -> Any:
     if not shutil.which("git"):
-        raise PatchkitError("git is not on PATH", hint="Install git 2.32 or later.")
+        raise PatchkitError("git is not on PATH", hint="Install git 2.39.4 or later.")
     from git.cmd import Git as GitPython
 
     return GitPython

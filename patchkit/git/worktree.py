@@ -12,6 +12,7 @@ from patchkit.git.tree import join
 MADE_BY_PATCHKIT = "patchkit/made"
 """A file in the git directory of each repository that is ours to configure."""
 
+_NOT_THE_USERS = ("--remotes", "--tags", "--glob=refs/patchkit")
 _OPERATIONS = {
     "rebase-merge": "rebase",
     "rebase-apply/applying": "am",
@@ -98,13 +99,12 @@ class Worktree:
         if left_at and self.git.maybe("merge-base", "--is-ancestor", left_at, "HEAD") is not None:
             known = ["--remotes=origin"]
         else:
-            known = ["--remotes", "--tags", *([] if self.is_ours else ["--branches"])]
+            known = [*_NOT_THE_USERS, *([] if self.is_ours else ["--branches"])]
         return self._commits_beyond(*known, *filter(None, [left_at]))
 
     def keep_head(self, left_at: str | None) -> str | None:
         """Put a branch on HEAD if moving it would orphan commits. Returns the branch's name."""
-        known = ("--branches", "--remotes", "--tags", "--glob=refs/patchkit")
-        if self.head in (None, left_at) or not self._commits_beyond(*known):
+        if self.head in (None, left_at) or not self._commits_beyond("--branches", *_NOT_THE_USERS):
             return None
         return self.keep(self.head or "")
 

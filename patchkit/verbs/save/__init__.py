@@ -1,25 +1,20 @@
 """`patchkit save`: a checkout's commits, back into its patchset."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from patchkit.errors import PatchkitError, abridged
 from patchkit.git.checkout import Checkout
-from patchkit.git.objects import PATCHKIT
 from patchkit.git.store import Store
-from patchkit.git.tree import Tree
 from patchkit.patchset.catalog import find_patchset, own_folders, shipped_folder
 from patchkit.patchset.draft import Draft
 from patchkit.patchset.fingerprint import file_digest
 from patchkit.patchset.manifest import read_manifest
-from patchkit.patchset.model import MANIFEST, Patches, Patchset
+from patchkit.patchset.model import MANIFEST, Patchset
 from patchkit.patchset.nodes import Document
 from patchkit.patchset.ownership import editable, editable_folder
 from patchkit.progress import SILENT, Progress
 from patchkit.stack.pieces import Commits
-from patchkit.stack.steps import stack_steps
-from patchkit.stack.twins import stale_twins
 from patchkit.verbs import conflict
 from patchkit.verbs.record import Record, StepRecord, find_checkout, read_record
 from patchkit.verbs.save.changes import Change, Saver

@@ -1,0 +1,121 @@
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+
+from tests.repos import Repo, World, numbered
+from tests.trees import text_trees, trees, write_tree
+
+needs_quilt = pytest.mark.skipif(not shutil.which("quilt"), reason="quilt is not installed")
+
+
+def replayed(upstream, format, output):
+    """A clone of `upstream` on which the real tool has applied what was exported."""
+    upstream.git("clone", "-q", "--recurse-submodules", ".", output.with_name("replayed"))
+    clone = Repo(output.with_name("replayed"))
+    if format == "mbox":
+        clone.git("am", output)
+        return clone
+    env = {**os.environ, "QUILT_PATCHES": str(output), "QUILT_PC": str(output.with_name("pc"))}
+    command = ["quilt", "--quiltrc=-", "push", "-a", "--fuzz=0"]
+    pushed = subprocess.run(command, cwd=clone.path, env=env, capture_output=True)
+    assert pushed.returncode == 0, pushed.stdout
+    clone.commit()
+    return clone
+
+
+@pytest.mark.parametrize("format", ["mbox", pytest.param("quilt", marks=needs_quilt)])
+def test_real_tool_reaches_patchkit_s_tree_generated_steps_included(world, format):
+    files = {
+        "a.txt": numbered(),
+        "k.cu": "void f(void *p) { cudaFree(p); }\r\n",
+        "old": numbered(9),
+    }
+    upstream = world.repo(files=files)
+    world.patchset(
+        upstream,
+        {
+            "patch": upstream.mail({"old": None, "new": numbered(9)}),
+            "track": "https://f.invalid/o/r/pull/1",
+        },
+        {"patch": upstream.mail({"x": "x\n"}), "when": {"gfx": "gfx803"}},
+        {"id": "hipify", "hipify": {}},
+        {
+            "id": "run",
+            "run": ["cp", "a.txt", "copy"],
+            "why": "Not a diff:\n--- a/x\n+++ b/x\n@@ -1 +1 @@\n-a\n+b",
+        },
+    )
+    ran = world.run("export", "proj", "--format", format, "-o", "out", "--json")
+    assert ran.json["steps"] == ["p1", "hipify", "run"]
+    assert replayed(upstream, format, world.path / "out").tree == world.apply().tree
+    if format == "quilt":
+        assert Path("out/0001-p1.patch").read_text().splitlines()[:3] == [
+            "Description: Fix the bug",
+            "Author: Test Author <author@test.invalid>",
+            "Forwarded: https://f.invalid/o/r/pull/1",
+        ]
+
+
+@needs_quilt
+def test_quilt_holds_a_patch_inside_a_submodule_and_mbox_refuses_it(world):
+    upstream, lib = world.repo(), world.repo("lib")
+    upstream.add_submodule(lib, "lib")
+    world.patchset(upstream, {"patch": lib.mail({"a.txt": "x\n"}), "in": "lib"})
+    assert "--format quilt" in world.run("export", "proj", "--format=mbox", "-o", "out", code=2).err
+    world.run("export", "proj", "--format=quilt", "-o", "out")
+    assert replayed(upstream, "quilt", world.path / "out").read("lib/a.txt") == "x\n"
+
+
+def test_quilt_refuses_a_binary_file_and_writes_nothing(world):
+    upstream = world.repo()
+    world.patchset(upstream, upstream.mail({"b": "b\n"}), upstream.mail({"logo": b"\0\1"}))
+    assert "logo" in world.run("export", "proj", "--format=quilt", "-o", "out", code=2).err
+    assert not Path("out").exists()
+
+
+@pytest.mark.parametrize(("format", "file"), [("mbox", "out"), ("quilt", "out/series")])
+def test_export_repeats_but_overwrites_nothing_else(world, format, file):
+    upstream = world.repo()
+    world.patchset(upstream, upstream.mail({"b": "b\n"}))
+    for _ in range(2):
+        world.run("export", "proj", "--format", format, "-o", "out")
+    Path(file).write_text("mine")
+    world.run("export", "proj", "--format", format, "-o", "out", code=2)
+    assert Path(file).read_text() == "mine"
+
+
+def round_trip(format, before, after):
+    with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        world = World(Path(folder))
+        upstream = world.repo()
+        write_tree(upstream, before)
+        world.patchset(upstream)
+        checkout = world.apply()
+        write_tree(checkout, after)
+        world.run("save", "proj")
+        ran = world.run("export", "proj", "--format", format, "-o", "out", code=None)
+        if ran.code or before == after:
+            assert before == after or "quilt cannot" in ran.err
+            return
+        assert replayed(upstream, format, world.path / "out").tree == checkout.tree
+        world.run("import", "copy", "out", "--upstream", upstream.path, "--base", "main")
+        assert world.apply("copy").tree == checkout.tree
+
+
+@settings(max_examples=10)
+@given(before=trees, after=trees)
+def test_mbox_gives_the_same_tree_by_git_am_and_by_import(before, after):
+    round_trip("mbox", before, after)
+
+
+@needs_quilt
+@settings(max_examples=10)
+@given(before=text_trees | trees, after=text_trees | trees)
+def test_series_gives_the_same_tree_by_quilt_and_by_import(before, after):
+    round_trip("quilt", before, after)
