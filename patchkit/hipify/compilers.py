@@ -19,8 +19,6 @@ _SPACED_OPENING = re.compile(rb"<(?:<[ \t]{1,20}<|[ \t]{1,20}<[ \t]{0,20}<)")
 _LAUNCH = re.compile(rb"<<<")
 _CLOSING = re.compile(rb">[ \t]{0,20}>[ \t]{0,20}>(?=\s{0,200}\()|;|<<[ \t]{0,20}<")
 _GLUED_MACRO = re.compile(rb'"(?=(?:PRI|SCN)[diouxX]\w+|__FILE__)')
-_KERNEL_HEAD = re.compile(rb"__global__[^;{}#]{0,2000}\{")
-_BRACE_OR_LAUNCH = re.compile(rb"[{}]|<<<|__global__|\n[ \t]*+#")
 
 
 def convert_asm(unit: Unit, offset: int) -> None:
@@ -81,21 +79,20 @@ def _join_chevrons(unit: Unit, opening: re.Match[bytes]) -> None:
 
 
 def report_device_launches(unit: Unit) -> None:
-    """Launches in the body of a kernel."""
-    code, position = unit.code, 0
-    if b"<<<" not in code:
-        return
-    while head := _KERNEL_HEAD.search(code, position):
-        depth, position = 1, len(code)
-        for token in _BRACE_OR_LAUNCH.finditer(code, head.end()):
-            depth += {b"{": 1, b"}": -1}.get(token[0], 0)
-            if token[0] == b"<<<":
-                unit.report(token.start(), "device-launch", "a kernel launches a kernel here")
-            elif depth == 0 or token[0] == b"__global__" or _is_alternative(code, token):
-                position = token.start()
-                break
+    for launch in _LAUNCH.finditer(unit.code):
+        if launch.start() in unit.device_bodies:
+            unit.report(launch.start(), "device-call", "device code launches a kernel")
 
 
-def _is_alternative(code: bytes, token: re.Match[bytes]) -> bool:
-    """After an `#else`, braces no longer add up."""
-    return token[0].endswith(b"#") and after(code, token.end(), 20).startswith(b"el")
+def convert_device_call(unit: Unit, offset: int, word: bytes) -> None:
+    """A call of the runtime in device code, where CUDA's `cudaFree` is the heap's `free`."""
+    call = call_at(unit.code, offset + len(word))
+    is_statement = (
+        call is not None
+        and before(unit.code, offset).endswith((b";", b"{", b"}", b")", b"else"))
+        and after(unit.code, call.closing + 1).startswith(b";")
+    )
+    if word == b"cudaFree" and is_statement:
+        unit.editor.rename(offset, word, b"::free")
+    else:
+        unit.report(offset, "device-call", f"device code calls {word.decode()}")

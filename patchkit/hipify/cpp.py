@@ -8,14 +8,15 @@ from patchkit.hipify import calls, compilers, guards, pasting, scopes, warps
 from patchkit.hipify.arguments import call_at
 from patchkit.hipify.declarations import find_own_names
 from patchkit.hipify.includes import convert_includes
-from patchkit.hipify.layout import Layout
+from patchkit.hipify.layout import Include, Layout
 from patchkit.hipify.lexer import after
 from patchkit.hipify.libraries import SHARED_OBJECT
 from patchkit.hipify.names import REMOVED, Names, Target, is_torch_header
 from patchkit.hipify.options import Options
-from patchkit.hipify.unit import DEVICE_KEYWORDS, DEVICE_SUFFIXES, OwnNames, Unit
+from patchkit.hipify.unit import DEVICE_KEYWORDS, DEVICE_SUFFIXES, Context, Unit
 from patchkit.hipify.words import WordFinder
 
+_CUB_HEADERS = (b"cub/cub.cuh", b"cub/util_arch.cuh")
 _KEYWORDS = frozenset((b"_Bool", b"register"))
 _USED_AS_TYPE = re.compile(rb"(?:[*&]\s*)*[A-Za-z_]")
 
@@ -27,7 +28,7 @@ class CppConverter:
         self.options = options
         self.names = Names(options)
         self._layout = layout
-        self._has_own_cub = any(f"/{path}".endswith("/cub/cub.cuh") for path in layout.paths)
+        self._has_own_cub = any(layout.resolve("", Include(name, False)) for name in _CUB_HEADERS)
         signs = DEVICE_KEYWORDS | guards.MACROS | warps.FUNCTIONS
         others = compilers.ASM | _KEYWORDS | {b"cuda", b"dlopen", b"__launch_bounds__"}
         self._finder = WordFinder(self.names, signs, others)
@@ -43,11 +44,10 @@ class CppConverter:
             or self._finder.may_hold_cuda(text)
         )
 
-    def convert(self, path: str, text: bytes, inherited: OwnNames | None = None) -> Unit:
-        """`inherited` are the names that the file's headers declare."""
+    def convert(self, path: str, text: bytes, context: Context) -> Unit:
         unit = Unit(path, text, self.options, self.names, self._finder)
-        if inherited:
-            unit.own.update(inherited)
+        unit.own.update(context.own)
+        unit.is_device_code |= context.is_read_by_nvcc
         self._convert(unit, imply_runtime=True)
         return unit
 
@@ -91,10 +91,10 @@ class CppConverter:
             _convert_device_word(unit, offset, word)
 
     def _is_projects(self, unit: Unit, offset: int, word: bytes, target: Target) -> bool:
-        if self._has_own_cub and word.lstrip(b"_").lower().startswith((b"cub_", b"cubdebug")):
+        if self._has_own_cub and target.library == b"cub":
             return True
         if word == b"cub":
-            return self._has_own_cub or not scopes.is_cub(unit, offset)
+            return not scopes.is_cub(unit, offset)
         if word not in unit.own.anywhere:
             return False
         if word not in unit.own.at_top and scopes.qualifier(unit, offset) == b"":
@@ -117,6 +117,14 @@ def _is_exempt(unit: Unit, offset: int, word: bytes) -> bool:
 
 def _convert_name(unit: Unit, offset: int, word: bytes, target: Target) -> None:
     if word in warps.FUNCTIONS and warps.convert_warp_call(unit, offset, word):
+        return
+    is_runtime_call = target.kind == b"function" and target.library == b"runtime"
+    if (
+        is_runtime_call
+        and not word.startswith((b"make_", b"cudaCreateChannel"))
+        and offset in unit.device_bodies
+    ):
+        compilers.convert_device_call(unit, offset, word)
         return
     if word in warps.LANE_MASKS:
         warps.report_lane_mask(unit, offset, word)

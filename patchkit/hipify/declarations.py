@@ -17,6 +17,7 @@ _TYPE = re.compile(rb"(?:^|[;{}\n(,:])[ \t]*(?P<type>[A-Za-z_][\w:<> \t]*?)[ \t*
 _STARTS_BODY = re.compile(rb"(?:const|noexcept|override|final|\s)*\{")
 _VARIABLE_ENDS = (b";", b"=", b",", b"[", b")", b"{")
 _HIP_NAME = re.compile(rb"\b_*(?:hip|HIP|roc|miopen|make_hip)\w+")
+_STUBS = re.compile(r"(?i)(stub|dummy|fake|mock|emul)[^/]*\Z")
 _BODY_REACH = 2000
 
 
@@ -50,7 +51,7 @@ def _is_stand_in(unit: Unit, offset: int) -> bool:
         unit.code, offset, directive.end
     ):
         return False
-    return branch.is_fallback and not branch.is_hip_only
+    return (branch.is_fallback and not branch.is_hip_only) or bool(_STUBS.search(unit.path))
 
 
 def _defines_own(unit: Unit, define: Directive, word: bytes) -> bool:

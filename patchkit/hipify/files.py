@@ -1,5 +1,6 @@
 """Converting one file of any kind, and what the rest of the tree needs to know of it."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from patchkit.hipify.cmake import cmake_findings, is_cmake
@@ -7,9 +8,9 @@ from patchkit.hipify.cpp import CppConverter
 from patchkit.hipify.findings import Finding
 from patchkit.hipify.layout import Layout, scan_includes
 from patchkit.hipify.options import Options
-from patchkit.hipify.python import may_need_porting
+from patchkit.hipify.python import may_configure_cuda, may_embed_cuda
 from patchkit.hipify.twins import is_twin
-from patchkit.hipify.unit import DEVICE_SUFFIXES, OwnNames
+from patchkit.hipify.unit import DEVICE_SUFFIXES, Context, OwnNames
 
 CPP_SUFFIXES = (
     *DEVICE_SUFFIXES,
@@ -29,6 +30,8 @@ class Converted:
     own: OwnNames | None = None
     words: frozenset[bytes] = frozenset()
     """The CUDA names that it mentions."""
+    uses_c_bool: bool = False
+    """Whether it says `_Bool`, which clang takes in C but not in the HIP files that include it."""
 
 
 def is_source(path: str) -> bool:
@@ -36,11 +39,13 @@ def is_source(path: str) -> bool:
 
 
 class FileConverter:
-    def __init__(self, options: Options, layout: Layout) -> None:
+    def __init__(self, options: Options, layout: Layout, named: Collection[str] = ()) -> None:
+        """Python files that are `named` are parsed even if nothing in them suggests CUDA."""
+        self._named = named
         self._options = options
         self._cpp = CppConverter(options, layout)
 
-    def convert(self, path: str, text: bytes, inherited: OwnNames | None = None) -> Converted:
+    def convert(self, path: str, text: bytes, context: Context | None = None) -> Converted:
         """A file that is neither Python nor CMake is taken for C++."""
         if text.startswith(_WIDE_BOMS):
             message = "the file is UTF-16, which hipcc cannot read; save it as UTF-8"
@@ -53,9 +58,10 @@ class FileConverter:
         if path.endswith(".py"):
             return self._convert_python(path, text)
         includes = scan_includes(text)
-        if not self._cpp.may_change(path, text, includes):
-            return Converted(includes=includes)
-        unit = self._cpp.convert(path, text, inherited)
+        uses_c_bool = b"<stdbool.h" in includes and b"_Bool" in text
+        if not context and not self._cpp.may_change(path, text, includes):
+            return Converted(includes=includes, uses_c_bool=uses_c_bool)
+        unit = self._cpp.convert(path, text, context or Context())
         content = unit.editor.result()
         return Converted(
             content if content != text else None,
@@ -63,10 +69,11 @@ class FileConverter:
             includes,
             unit.own if unit.own.anywhere else None,
             frozenset(unit.words.distinct),
+            uses_c_bool,
         )
 
     def _convert_python(self, path: str, text: bytes) -> Converted:
-        if not may_need_porting(text):
+        if not (path in self._named or may_embed_cuda(text) or may_configure_cuda(text)):
             return Converted()
         from patchkit.hipify.python.module import convert_python  # libcst is slow to import.
 

@@ -29,7 +29,7 @@ _COMPARE = {
 }
 _ARCH_USE = re.compile(
     rb"(?:\b(?P<left>\d{1,5})\s{0,9}(?P<reversed>[<>]=?|[=!]=)\s{0,9})?"
-    rb"(?P<macro>\(__CUDA_ARCH__\)(?=\s{0,9}[<>=!])|\b__CUDA_ARCH__\b)"
+    rb"(?P<macro>\(__CUDA_ARCH__\)(?(left)|(?=\s{0,9}[<>=!]))|\b__CUDA_ARCH__\b)"
     rb"(?:\s{0,9}(?P<operator>[<>]=?|[=!]=)\s{0,9}(?P<right>\d{1,5})[uUlL]*\b)?"
     rb"(?P<alone>(?=\s*+(?:\)(?!\s*+[-+*/%<>=])|&&|\|\||\Z)))?"
 )

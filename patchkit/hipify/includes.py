@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from patchkit.hipify.branches import Branch
 from patchkit.hipify.layout import Include, Layout
 from patchkit.hipify.lexer import BOM, Directive, line_start, newline_of
 from patchkit.hipify.names import REMOVED, is_torch_header
@@ -15,7 +16,7 @@ _HEADER = re.compile(rb'([<"])([^>"\r\n]{1,400}?) ?[>"]')
 _NOT_BLANK = re.compile(rb"\S")
 _BUILT_IN = re.compile(
     rb"\b(?:threadIdx|blockIdx|blockDim|gridDim|warpSize|dim3|atomic[A-Z]\w+|__[a-z]\w+(?<!__)(?=\()"
-    rb"|__host__|__forceinline__|(?:make_)?(?:u?(?:char|short|int|long)|float|double)[1-4])\b|<<\s?<"
+    rb"|__host__|__forceinline__|(?:make_)?(?:u?(?:char|short|int|long)|float|double)[1-4])\b"
 )
 
 
@@ -41,18 +42,18 @@ def convert_includes(unit: Unit, layout: Layout, *, imply_runtime: bool) -> None
         if not unit.branches.at(line.start).is_cuda_only
     ]
     headers = [_hip_header(unit, layout, line) for line in lines]
-    included: set[bytes] = set()
+    included: set[tuple[bytes, Branch | None]] = set()  # None: in every build.
     if imply_runtime and _lacks_runtime(unit, layout, lines, headers):
         unit.editor.insert(_top(unit), b"#include <%s>%s" % (RUNTIME, newline_of(unit.text)))
-        included.add(RUNTIME)
+        included.add((RUNTIME, None))
     for line, header in zip(lines, headers, strict=True):
+        branch = unit.branches.at(line.start)
         if header != line.include.header:
-            if header == REMOVED or header in included:
+            if header == REMOVED or not included.isdisjoint([(header, None), (header, branch)]):
                 unit.editor.replace(line.directive.start, _line_end(unit, line), b"")
             else:
                 unit.editor.replace(line.start, line.end, header)
-        if not unit.branches.at(line.start).is_conditional:
-            included.add(header)
+        included.add((header, branch if branch.is_conditional else None))
 
 
 def _line_end(unit: Unit, line: Line) -> int:

@@ -22,6 +22,7 @@ class Target(NamedTuple):
     hip: bytes | None
     """None if the release has no equivalent."""
     kind: bytes = b""
+    library: bytes = b""
     problem: tuple[str, str] | None = None
     """A finding's code and message."""
 
@@ -36,7 +37,9 @@ class Names:
         self.kept = frozenset(name.encode() for name in options.keep)
         self.mapped = {old.encode(): new.encode() for old, new in options.mappings.items()}
         self.torch = {old: new for old, new in tables.rows("torch", 2) if self.is_torch}
-        self._replacements = self.torch | self.mapped
+        self._replacements = self.torch | _unqualified(self.torch) | self.mapped
+        self.extra = [word for word in self._replacements if re.fullmatch(rb"\w+", word)]
+        """The words that are replaced beyond the table of names."""
         self.known = _name_rows().keys() | self._replacements.keys()
         self._targets: dict[bytes, Target] = {}
 
@@ -64,18 +67,18 @@ class Names:
             rest = path[len(key) - 1 :]
         for hip, since, _ in rows[key]:
             if hip and self._has(since):
-                return Target(hip.replace(b"*", rest))
+                return Target(hip.replace(b"*", rest), problem=self._caveat(path, hip))
         return self._missing(path, *rows[key][0])
 
     def _look_up(self, word: bytes) -> Target:
         rows = [tables.cells(line, 6) for line in _name_rows()[word].split(b"\n")]
-        for hip, _, kind, since, until, _ in rows:
+        for hip, library, kind, since, until, _ in rows:
             if hip and self._has(since, until):
-                return Target(hip, kind, self._caveat(word, hip))
-        hip, _, kind, since, until, nearest = rows[0]
+                return Target(hip, kind, library, self._caveat(word, hip))
+        hip, library, kind, since, until, nearest = rows[0]
         if until and self._has(until):
             hip = b""
-        return self._missing(word, hip, since, nearest)._replace(kind=kind)
+        return self._missing(word, hip, since, nearest)._replace(kind=kind, library=library)
 
     def _missing(self, cuda: bytes, hip: bytes, since: bytes, nearest: bytes) -> Target:
         name = cuda.decode(errors="replace")
@@ -106,6 +109,15 @@ def hip_spelling(path: bytes) -> bytes:
             inside_word = rb"(?<![a-z])" if cuda.islower() else b""
             path = re.sub(inside_word + cuda, hip, path)
     return path
+
+
+def _unqualified(names: dict[bytes, bytes]) -> dict[bytes, bytes]:
+    """`CUDAGuard` for `cuda::CUDAGuard`: such a name is unmistakable without its namespace."""
+    return {
+        old.removeprefix(b"cuda::"): new.removeprefix(b"hip::")
+        for old, new in names.items()
+        if re.fullmatch(rb"cuda::\w*CUDA\w*", old)
+    }
 
 
 def _folders(path: bytes) -> Iterator[bytes]:

@@ -38,6 +38,14 @@ class Options:
             raise InvalidInputError(
                 f"{self.dialect!r} is not a dialect", hint=f"Use {' or '.join(DIALECTS)}."
             )
+        for globs in (self.include, self.exclude):
+            _matcher(globs)
+        for old, new in self.mappings.items():
+            if not re.fullmatch(r"[\w./+-]+", old) or not new.strip() or not new.isprintable():
+                raise InvalidInputError(
+                    f"{old!r} can't be mapped to {new!r}",
+                    hint="Map one identifier, or one header's path, to one line of text.",
+                )
         for name in self.gfx:
             if not re.fullmatch(r"none|gfx[0-9][0-9a-z-]+(:\w+[+-])*", name):
                 hint = suggestion(name, ("gfx906", "gfx90a", "gfx1030", "gfx1100"))

@@ -9,7 +9,7 @@ from patchkit.hipify.layout import Include, Layout
 from patchkit.hipify.options import Options
 from patchkit.hipify.outputs import Content, Conversion, Output, Spool
 from patchkit.hipify.twins import is_twin, make_twin, name_twins
-from patchkit.hipify.unit import OwnNames
+from patchkit.hipify.unit import Context
 from patchkit.hipify.workers import convert_files
 from patchkit.progress import SILENT, Progress
 
@@ -31,7 +31,7 @@ def convert_tree(
     """
     selected = {path for path in paths if options.selects(path)}.difference(bystanders)
     layout = Layout(paths)
-    converter = FileConverter(options, layout)
+    converter = FileConverter(options, layout, named)
     tree = _Tree(layout, read, converter, selected)
     sources = sorted(path for path in selected if is_source(path) or path in named)
     with progress.task("Converting to HIP") as report:
@@ -39,7 +39,7 @@ def convert_tree(
             tree.add(path, converted)
             report(done, len(sources))
         tree.follow_includes()
-        tree.honour_own_names()
+        tree.convert_in_context()
     return Conversion(
         tuple(tree.twins() if options.twins else tree.changes()),
         tuple(
@@ -68,8 +68,8 @@ class _Tree:
         self._spellings: dict[bytes, list[bytes]] = defaultdict(list)
         self._users: dict[bytes, list[str]] = {}
 
-    def convert(self, path: str, inherited: OwnNames | None = None) -> None:
-        self.add(path, self._converter.convert(path, self._read(path), inherited))
+    def convert(self, path: str, context: Context | None = None) -> None:
+        self.add(path, self._converter.convert(path, self._read(path), context))
 
     def add(self, path: str, converted: Converted) -> None:
         self._contents.pop(path, None)
@@ -91,16 +91,19 @@ class _Tree:
             for path in included:
                 self.convert(path)
 
-    def honour_own_names(self) -> None:
-        """Convert again the files whose headers turned out to declare a name that they use."""
-        inherited: dict[str, OwnNames] = defaultdict(OwnNames)
+    def convert_in_context(self) -> None:
+        """Convert again the few files about which their headers or includers know more."""
+        contexts: dict[str, Context] = defaultdict(Context)
         for header, converted in self.files.items():
-            if converted.own:
-                for path in self._reaching([header]) - {header}:
-                    if converted.own.anywhere & self.files[path].words:
-                        inherited[path].update(converted.own)
-        for path in sorted(inherited.keys() & self._selected):
-            self.convert(path, inherited[path])
+            if not (converted.own or converted.uses_c_bool):
+                continue
+            for path in self._reaching([header]) - {header}:
+                if converted.own and converted.own.anywhere & self.files[path].words:
+                    contexts[path].own.update(converted.own)
+                if converted.uses_c_bool and path.endswith(".cu"):
+                    contexts[header].is_read_by_nvcc = True
+        for path in sorted(contexts.keys() & self._selected):
+            self.convert(path, contexts[path])
 
     def changes(self) -> list[Output]:
         return [Output(path, path, self._contents[path]) for path in sorted(self._contents)]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from patchkit.hipify import lexer
+from patchkit.hipify.bodies import QUALIFIERS, DeviceBodies
 from patchkit.hipify.branches import Branches
 from patchkit.hipify.editor import Editor
 from patchkit.hipify.findings import Reporter
@@ -31,6 +32,15 @@ class OwnNames:
     def update(self, other: "OwnNames") -> None:
         self.anywhere |= other.anywhere
         self.at_top |= other.at_top
+
+
+@dataclass
+class Context:
+    """What only the rest of the tree can tell about a file."""
+
+    own: OwnNames = field(default_factory=OwnNames)
+    """The names that its headers declare."""
+    is_read_by_nvcc: bool = False
 
 
 class Unit:
@@ -80,6 +90,10 @@ class Unit:
         """Whether `offset` lies in a header's name, an `#error`'s text or the like."""
         directive = self.directive_at(offset)
         return directive is not None and directive.name not in _HOLDS_CODE
+
+    @cached_property
+    def device_bodies(self) -> DeviceBodies:
+        return DeviceBodies(self.code, (at for at, word in self.words if word in QUALIFIERS))
 
     @cached_property
     def follows_warp_size(self) -> bool:

@@ -20,7 +20,9 @@ LANE_MASKS = frozenset((b"__ballot", b"__match_any_sync", b"__match_all_sync"))
 _OWN_GROUP = b" >> (__lane_id() & 32))"
 _FULL_MASK = re.compile(rb"(?i)0xf{8}u?|~0u?|-1|\w*(full|all)_?\w*mask\w*|\w*mask_?all")
 _WIDE_MASK = re.compile(rb"(?i)(0x\w+|~0)u?ll?u?|0x[0-9a-f]{9,}\w*")
-_HAS_EFFECTS = re.compile(rb"\+\+|--|[^=!<>]=[^=]|(?<!__activemask)(?<=\w)\s*\(")
+_HAS_EFFECTS = re.compile(
+    rb"\+\+|--|[^=!<>]=[^=]|(?<!__activemask)(?<!_t)(?<!unsigned)(?<=\w)\s*\("
+)
 _NOT_DECLARING = (b"", b"return", b"else", b"do")
 
 _BY_32 = rb"\)?\s{0,4}(?:[%/]\s{0,4}32|&\s{0,4}(?:31|0x1[fF])|>>\s{0,4}5)[uU]?\b"
@@ -30,7 +32,7 @@ _ASSUMPTIONS = (
     (word_pattern(b"threadIdx", rb"\.x" + _BY_32), "threads are grouped by 32"),
     (word_pattern(b"tid", rb"x?" + _BY_32), "threads are grouped by 32"),
     *(
-        (re.compile(stem + b"(?:%s|S?\\b)" % _WARP_SIZE + _IS_32), "the warp size is fixed at 32")
+        (re.compile(stem + b"(?:%s|\\b)" % _WARP_SIZE + _IS_32), "the warp size is fixed at 32")
         for stem in (b"WARP", b"warp", b"Warp")
     ),
     (
@@ -46,10 +48,14 @@ _HALF_WARP_LOOP = word_pattern(
 
 
 def convert_warp_call(unit: Unit, offset: int, word: bytes) -> bool:
-    """Rewrite one of FUNCTIONS. False if that would not keep the meaning, or is not needed."""
+    """Deal with one of FUNCTIONS. False if a rewrite would change the meaning, or is needless."""
     call = call_at(unit.code, offset + len(word))
-    if call is None or _is_not_plain_call(unit, offset):
+    if call is None or before(unit.code, offset).endswith((b"::", b".", b"->")):
         return False
+    if _is_declared_at(unit, offset):
+        if not unit.directive_at(offset):
+            unit.report(offset, "differs", f"converted calls no longer reach this {word.decode()}")
+        return True
     if word == b"__syncwarp":
         return _barrier(unit, offset, call)
     mask = unit.code[slice(*call.arguments[0])] if call.arguments else b""
@@ -65,12 +71,11 @@ def convert_warp_call(unit: Unit, offset: int, word: bytes) -> bool:
     return True
 
 
-def _is_not_plain_call(unit: Unit, offset: int) -> bool:
+def _is_declared_at(unit: Unit, offset: int) -> bool:
     if (directive := unit.directive_at(offset)) and directive.name == b"define":
         return directive.operand == offset
     leading = before(unit.code, offset).rpartition(b"\n")[2]
-    is_declared = last_word(leading) not in _NOT_DECLARING and not leading.lstrip().startswith(b"#")
-    return is_declared or leading.endswith((b"::", b".", b"->"))
+    return last_word(leading) not in _NOT_DECLARING and not leading.lstrip().startswith(b"#")
 
 
 def _barrier(unit: Unit, offset: int, call: Call) -> bool:

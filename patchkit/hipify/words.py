@@ -69,7 +69,7 @@ class WordFinder:
         """`signs` are words beyond `names` that show CUDA; `others` matter only beside them."""
         self._signs = names.known.union(signs, [b"cuda"] if names.is_torch else [])
         self._wanted = self._signs.union(others)
-        extra = [word for word in (*names.mapped, *names.torch) if re.fullmatch(rb"\w+", word)]
+        extra = names.extra
         own = [word_pattern(word, _END) for word in extra if not _found_by(_COMMON + _RARE, word)]
         self._patterns = (*_COMMON, *_RARE, *own)
         self._probes = (*_COMMON, *(word_pattern(word, _END) for word in extra))

@@ -1,20 +1,40 @@
-"""What a port needs in Python files: build settings, ctypes loads and CUDA source in strings."""
+"""What a port needs in Python files: build settings, ctypes loads and CUDA source in strings.
+
+libcst reads a tenth of a megabyte a second, so it sees only files that pass the tests here.
+"""
 
 import re
 
-# libcst rewrites a fifth of a megabyte a second, so it sees only files that pass this test.
-_SIGNS = tuple(
-    re.compile(sign)
-    for sign in (
-        rb"nvcc|-gencode|-use_fast_math|-expt-|-arch=sm_",
-        rb"CUDA_(?:HOME|PATH|ROOT)|/usr/local/cuda|CUDAExtension",
-        rb"""["'](?:-l)?(?:cudart|cublas|cudnn|cufft|curand|cusolver|cusparse|nvrtc)(?:_static|Lt)?["']""",
-        rb"""lib(?:cu|nv|nccl)[\w-]*\.so|find_library\(\s*["'](?:cu|nv|nccl)""",
-        rb"""libraries\W{1,9}(?:["'][\w-]+["'],\s*){0,20}["'](?:cuda|nccl)["']""",
-        rb"load_inline|RawKernel|RawModule|SourceModule|ElementwiseKernel|ReductionKernel",
-    )
+from patchkit.hipify.libraries import LIBRARIES, SHARED_OBJECT
+
+_COMPILERS = (b"load_inline", b"RawKernel", b"RawModule", b"SourceModule")
+_CUPY_KERNELS = (b"ElementwiseKernel", b"ReductionKernel")
+_KERNEL_SOURCE = re.compile(rb"__(?:global|device)__|include ?<|__[a-z_]+_sync|cuda[A-Z]")
+_SETTINGS = (
+    *(b"nvcc", b"-gencode", b"-use_fast_math", b"-expt-", b"-arch=sm_", b"extra_cuda_cflags"),
+    *(b"CUDA_HOME", b"CUDA_PATH", b"CUDA_ROOT", b"/usr/local/cuda"),
+)
+_LIBRARY = "|".join(LIBRARIES).encode()
+_LINKED = re.compile(rb"""["'](?:%s)["']""" % _LIBRARY)
+_LINK_FLAG = re.compile(rb"-l(?:%s)\b" % _LIBRARY)
+_ROCM = re.compile(
+    rb"^[^#\n]{0,200}?(?:ROCM_HOME|ROCM_PATH|_ROCM\b|IS_HIP_EXTENSION|(?i:\b_?is_(?:rocm|hip))"
+    rb"""|version\.hip\b|["'/]hipcc["']|libamdhip64|--offload-arch)""",
+    re.MULTILINE,
 )
 
 
-def may_need_porting(text: bytes) -> bool:
-    return any(sign.search(text) for sign in _SIGNS)
+def may_embed_cuda(text: bytes) -> bool:
+    is_compiled = any(name in text for name in (*_COMPILERS, *_CUPY_KERNELS))
+    return is_compiled and bool(_KERNEL_SOURCE.search(text))
+
+
+def may_configure_cuda(text: bytes) -> bool:
+    """False too for a script that knows ROCm: its CUDA settings are in CUDA's own branch."""
+    names_libraries = b"librar" in text or b"LIBRAR" in text or b"ctypes" in text
+    has_settings = (
+        any(sign in text for sign in _SETTINGS)
+        or _LINK_FLAG.search(text)
+        or (names_libraries and (_LINKED.search(text) or SHARED_OBJECT.search(text)))
+    )
+    return bool(has_settings) and not _ROCM.search(text)

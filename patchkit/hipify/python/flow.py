@@ -23,6 +23,8 @@ _CARRIERS = (
     cst.Dict,
 )
 
+_BINDERS = (cst.Assign, cst.AnnAssign, cst.AugAssign, cst.NamedExpr, cst.For, cst.Param, cst.Call)
+
 _Variable = tuple[cst.CSTNode | None, str]
 
 
@@ -30,7 +32,7 @@ class Flow:
     def __init__(self, script: Script) -> None:
         self._script = script
         self._values: dict[_Variable, list[cst.CSTNode]] = defaultdict(list)
-        for node in script.parents:
+        for node in (node for node in script.parents if type(node) in _BINDERS):
             for target, value in _bindings(node):
                 self._bind(node, target, value)
         for returned in script.all(cst.Return):

@@ -1,6 +1,7 @@
 """CUDA's libraries loaded with ctypes, and the functions that are then looked up in them."""
 
 import re
+from collections.abc import Iterator
 
 import libcst as cst
 
@@ -14,45 +15,49 @@ _FILE = re.compile(SHARED_OBJECT.pattern.decode() + "$")
 
 
 def convert_loads(script: Script, flow: Flow, names: Names) -> None:
-    libraries: dict[cst.SimpleString, None] = {}
+    hip_names: dict[cst.SimpleString, str] = {}
     loads: set[cst.CSTNode] = set()
     for call in script.all(cst.Call):
         if last_name(call.func) in _LOADERS | {"find_library"}:
-            found = _cuda_libraries(flow, call)
-            libraries |= dict.fromkeys(found)
-            if any(LIBRARIES[_library(literal)] for literal in found):
+            found = dict(_cuda_libraries(script, flow, call))
+            hip_names |= found
+            if any(found.values()):
                 loads.add(call)
-    for literal in libraries:
-        _convert_library(script, literal)
+    for literal, hip in hip_names.items():
+        if hip:
+            script.set_string(literal, hip)
+            script.report(literal, "differs", f"{hip} has other structures and enum values")
+        else:
+            script.report(literal, "cuda-library", f"{spelling(literal)} is still loaded")
     for attribute in script.all(cst.Attribute) if loads else ():
         word = attribute.attr.value.encode()
         if names.name(word) and not loads.isdisjoint(flow.origins(attribute.value)):
             _convert_function(script, attribute.attr, names)
 
 
-def _cuda_libraries(flow: Flow, call: cst.Call) -> list[cst.SimpleString]:
-    origins = flow.origins(argument(call, 0, "name"))
-    searches = [
-        n for n in origins if isinstance(n, cst.Call) and last_name(n.func) == "find_library"
-    ]
-    origins += [node for search in searches for node in flow.origins(argument(search, 0, "name"))]
-    return [node for node in origins if isinstance(node, cst.SimpleString) and _library(node)]
+def _cuda_libraries(
+    script: Script, flow: Flow, call: cst.Call
+) -> Iterator[tuple[cst.SimpleString, str]]:
+    """The literals that name what `call` loads, each with its replacement if there is one."""
+    is_search = last_name(call.func) == "find_library"
+    for node in flow.origins(argument(call, 0, "name")):
+        if isinstance(node, cst.Call) and last_name(node.func) == "find_library" and not is_search:
+            yield from _cuda_libraries(script, flow, node)
+        elif not isinstance(node, cst.SimpleString):
+            continue
+        elif is_search and spelling(node) in LIBRARIES:
+            yield node, LIBRARIES[spelling(node)]
+        elif file := _FILE.search(spelling(node)):
+            # The loader finds ROCm's libraries by their bare names, but not in CUDA's folders.
+            is_whole = not _is_part_of_path(script, node)
+            yield node, f"lib{LIBRARIES[file[1]]}.so" if LIBRARIES[file[1]] and is_whole else ""
 
 
-def _library(literal: cst.SimpleString) -> str:
-    text = spelling(literal)
-    file = _FILE.search(text)
-    return file[1] if file else text if text in LIBRARIES else ""
-
-
-def _convert_library(script: Script, literal: cst.SimpleString) -> None:
-    text, cuda = spelling(literal), _library(literal)
-    if not (hip := LIBRARIES[cuda]):
-        script.report(literal, "cuda-library", f"ROCm has no counterpart of lib{cuda}")
-        return
-    # The folder is CUDA's too; the loader finds ROCm's libraries by their bare names.
-    script.set_string(literal, hip if text == cuda else f"lib{hip}.so")
-    script.report(literal, "differs", f"lib{hip}'s structures and enum values are not lib{cuda}'s")
+def _is_part_of_path(script: Script, literal: cst.SimpleString) -> bool:
+    parent = script.parents[literal]
+    holder = script.parents[parent]
+    is_joined = isinstance(holder, cst.Call) and last_name(holder.func) == "join"
+    return is_joined or isinstance(parent, cst.BinaryOperation)
 
 
 def _convert_function(script: Script, name: cst.Name, names: Names) -> None:

@@ -2,7 +2,6 @@
 
 import ast
 import io
-import re
 import tokenize
 import warnings
 
@@ -10,20 +9,16 @@ import libcst as cst
 
 from patchkit.hipify.cpp import CppConverter
 from patchkit.hipify.findings import Finding
+from patchkit.hipify.python import may_configure_cuda
 from patchkit.hipify.python.embedded import convert_embedded
 from patchkit.hipify.python.flags import convert_flags
 from patchkit.hipify.python.flow import Flow
 from patchkit.hipify.python.loads import convert_loads
-from patchkit.hipify.python.script import Script, spelling
+from patchkit.hipify.python.script import Script
 from patchkit.hipify.python.toolkit import convert_toolkit
 
 MAX_SIZE = 500_000
 """libcst needs some two hundred times a file's size in memory."""
-
-_KNOWS_ROCM = re.compile(
-    r"ROCM_(HOME|PATH)|IS_HIP_EXTENSION|USE_ROCM|(?i:_?is_(rocm|hip)\w*)|hipcc|libamdhip64\.so.*"
-    r"|--offload-arch.*"
-)
 
 
 def convert_python(path: str, text: bytes, cpp: CppConverter) -> tuple[bytes, list[Finding]]:
@@ -50,17 +45,10 @@ def convert_python(path: str, text: bytes, cpp: CppConverter) -> tuple[bytes, li
 def _convert(script: Script, path: str, cpp: CppConverter) -> None:
     flow = Flow(script)
     convert_embedded(script, flow, path, cpp)
-    if not _knows_rocm(script):
+    if may_configure_cuda(script.text):
         convert_loads(script, flow, cpp.names)
         convert_flags(script, cpp.options.gfx)
         convert_toolkit(script, flow)
-
-
-def _knows_rocm(script: Script) -> bool:
-    """A script that already tells ROCm from CUDA has its CUDA settings in CUDA's own branch."""
-    words = [name.value for name in script.all(cst.Name)]
-    words += map(spelling, script.all(cst.SimpleString))
-    return any(map(_KNOWS_ROCM.fullmatch, words)) or b"torch.version.hip" in script.text
 
 
 def _refuse_deep_nesting(source: str) -> None:

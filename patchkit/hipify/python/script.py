@@ -1,9 +1,10 @@
 """A parsed Python file. libcst finds the places; edits go to the original bytes."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import accumulate
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import libcst as cst
 from libcst.metadata import CodePosition, MetadataWrapper, PositionProvider
@@ -24,12 +25,15 @@ class Script:
         self.reporter = Reporter(self.text)
         self.parents: dict[cst.CSTNode, cst.CSTNode] = {}
         self.module.visit(_Indexer(self.parents))
+        self._by_kind: dict[type, list[cst.CSTNode]] = defaultdict(list)
+        for node in self.parents:
+            self._by_kind[type(node)].append(node)
         self._lines = self.text.splitlines(keepends=True)
         self._line_starts = [0, *accumulate(map(len, self._lines))]
 
     def all(self, kind: type[Node]) -> list[Node]:
         """Every node of one kind, in the file's order."""
-        return [node for node in self.parents if isinstance(node, kind)]
+        return cast("list[Node]", self._by_kind[kind])
 
     def ancestors(self, node: cst.CSTNode) -> Iterator[cst.CSTNode]:
         while node in self.parents:
