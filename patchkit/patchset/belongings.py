@@ -1,5 +1,6 @@
 """Which of a patchset's files belong to some steps alone."""
 
+import os
 import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
@@ -17,17 +18,17 @@ def own_files(patchset: Patchset, ids: Collection[str], rest: str) -> list[str]:
     folder = patchset.folder
     going = {file for step in patchset.steps if step.id in ids for file in _files(step, folder)}
     going = {file for file in going if _is_inside(file, folder) and file != patchset.manifest}
-    if not going:
-        return []
+    while going and (used := _still_used(going, folder, rest)):
+        going -= used  # What stays may itself use more.
+    return sorted(str(file.relative_to(folder)) for file in going)
+
+
+def _still_used(going: set[Path], folder: Path, manifest: str) -> set[Path]:
     staying = [file for file in folder.rglob("*") if file not in going and file.is_file()]
     linked = {file.resolve() for file in staying if file.is_symlink()}
-    scripts = (file for file in staying if file.suffix in (".py", ".sh"))
-    text = "\n".join([rest, *(file.read_text(errors="replace") for file in scripts)])
-    return sorted(
-        str(file.relative_to(folder))
-        for file in going
-        if file.resolve() not in linked and not _is_mentioned(file, text)
-    )
+    scripts = (f for f in staying if f.suffix in (".py", ".sh") or os.access(f, os.X_OK))
+    text = "\n".join([manifest, *(file.read_text(errors="replace") for file in scripts)])
+    return {file for file in going if file.resolve() in linked or _is_mentioned(file, text)}
 
 
 def delete_files(patchset: Patchset, names: Iterable[str]) -> None:

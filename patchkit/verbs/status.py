@@ -151,8 +151,18 @@ def _chores(survey: Survey, refs: Sequence[str], *, may_spare: bool) -> Iterator
                 command = _command("retire", f"{name}@{ref}", "--step", step.id)
                 yield Chore(step.id, f"its bug is back at {ref}, inside a retired range", command)
         is_retired_for_good = any(each.until is None for each in step.retired)
-        if may_spare and not is_retired_for_good and not survey.first_need(step, [*refs, *listed]):
+        if may_spare and not is_retired_for_good and _is_needless(survey, step, [*refs, *listed]):
             yield from _spare(name, step, [survey.at(ref)[step.id] for ref in listed])
+
+
+def _is_needless(survey: Survey, step: Step, refs: Sequence[str]) -> bool:
+    try:
+        return survey.first_need(step, refs) is None
+    except PatchkitError as error:  # At a listed ref that the user did not ask about.
+        survey.upstream.store.progress.note(
+            f"cannot tell whether {step.id} can go: {error.message}"
+        )
+        return False
 
 
 def _spare(name: str, step: Step, standings: Sequence[Standing]) -> Iterator[Chore]:

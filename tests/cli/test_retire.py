@@ -166,6 +166,40 @@ def test_prune_refuses_a_step_that_may_be_needed(world, life, line, keys, messag
     assert Repo(life.folder).snapshot() == before
 
 
+def test_prune_spares_what_a_remaining_script_imports(world, life):
+    gone = {"patch": life.patch, "probe": {"run": ["true", "{patchset}/a.py", "{patchset}/b.py"]}}
+    files = {"stays.py": "import a\n", "a.py": "from b import c\n", "b.py": "c = 1\n"}
+    world.patchset(life.upstream, gone, {"run": ["true", "{patchset}/stays.py"]}, files=files)
+    assert world.run("retire", "proj", "--prune", "--json").json["deleted"] == ["p1.patch"]
+
+
+def test_a_shallow_upstream_is_retired_from_where_its_history_starts(world, life):
+    life.change("cured")
+    cut = life.noise()
+    life.noise()
+    life.upstream.git("clone", "-q", "--depth=2", f"file://{life.upstream.path}", "../shallow")
+    life.patchset(url=world.path / "repos/shallow")
+    world.run("retire", "proj", "--write")
+    assert ranges(life) == [{"from": cut}]
+
+
+def test_a_revert_after_a_rename_brings_the_patch_back(world, life):
+    life.patchset(probed=False, retired=[{"from": life.change("cured")}])
+    life.upstream.commit({"a.txt": None, "src/new.txt": numbered(l10="cured")})
+    assert verdict(world, "main") == "fixed"
+    life.upstream.commit({"src/new.txt": numbered(l10="BUG")})
+    assert verdict(world, "main") == "carried"
+
+
+def test_an_archive_that_has_the_fix_lets_the_step_go(world, life):
+    life.change("cured")
+    life.upstream.git("archive", "--prefix=p/", "-o", world.path / "p.tar.gz", "HEAD")
+    life.patchset(url=world.path / "p.tar.gz")
+    world.run("status", "proj", "--check", "--html", "page.html", code=4)
+    world.run("retire", "proj", "--write")
+    world.run("status", "proj", "--check")
+
+
 def test_a_shipped_patchset_is_retired_in_a_copy(world, life, monkeypatch):
     life.patchset()
     shipped = life.folder.parent.rename(world.path / "shipped")

@@ -80,6 +80,12 @@ def test_whether_a_step_can_go_depends_on_the_listed_refs(world, life):
     assert "no listed ref needs it" in world.run("status", "proj@main", "--check", code=4).out
 
 
+def test_a_listed_ref_that_upstream_lacks_may_need_any_step(world, life):
+    life.patchset(refs=["main", "v9"])
+    life.change("other")
+    assert "cannot tell whether fix can go" in world.run("status", "proj@main", "--check").err
+
+
 def test_a_step_for_another_target_is_no_work(world, life):
     life.patchset(when={"gfx": ["gfx803"]})
     life.change("other")
