@@ -65,7 +65,8 @@ def _share_mirror(git: Git, tree: Tree) -> None:
         if ref not in present or (present[ref] != commit and not ref.startswith("refs/tags/"))
     ]
     # This fails where a branch `a` became `a/b`. They are a convenience, which `git fetch` mends.
-    git.attempt("update-ref", "--stdin", stdin=lines(updates))
+    if updates:
+        git.attempt("update-ref", "--stdin", stdin=lines(updates))
 
 
 def _extend_history(git: Git, tree: Tree) -> None:

@@ -48,7 +48,11 @@ def decode(text: bytes, charset: str | None = None) -> str:
 
 def read_message(headers: dict[str, str], prose: bytes) -> tuple[Author | None, str]:
     """The author and the commit message that `headers` and the text above the diff give."""
-    if prose.startswith(b"From: ") and "subject" in headers:
+    if (
+        prose.startswith(b"From: ")
+        and "subject" in headers
+        and MESSAGE_LINES.lower() not in headers
+    ):
         inner, prose = split_headers(prose)
         headers = headers | inner
     charset = re.search(r'charset="?([\w-]+)', headers.get("content-type", ""))

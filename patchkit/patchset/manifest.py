@@ -1,11 +1,8 @@
 """Reading and checking `patchset.yaml`, and the patches that it names."""
 
 import re
-from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
 
-from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from patchkit.errors import InvalidInputError, suggestion
@@ -22,13 +19,11 @@ from patchkit.patchset.model import (
     Step,
     VersionSource,
 )
-from patchkit.patchset.nodes import Document, Node
+from patchkit.patchset.nodes import Document, Fields, Node
 from patchkit.patchset.patch import Patch, read_patch
 from patchkit.patchset.recipe import parse_recipe
 from patchkit.patchset.target import ROCM_RELEASE, Target, When
 
-T = TypeVar("T")
-_Fields = dict[str, Node]
 _ACTIONS = ("patch", "hipify", "run")
 _URL = re.compile(r"[^/]+:")
 _WEB_URL = r"https?://[^\s/]+/\S+"
@@ -55,13 +50,13 @@ def parse_manifest(document: Document) -> Patchset:
         folder=folder,
         upstream=upstream,
         steps=_steps(fields["steps"], folder),
-        sha256=_get(fields, "sha256", _sha256, None),
-        refs=_get(fields, "refs", _refs, {}),
-        version=_get(fields, "version", _version_source, None),
-        target=_get(fields, "target", _target, Target()),
-        build=_get(fields, "build", parse_recipe, None),
-        summary=_get(fields, "summary", Node.text, ""),
-        verified=_get(fields, "verified", Node.text, ""),
+        sha256=fields.optional("sha256", _sha256, None),
+        refs=fields.optional("refs", _refs, {}),
+        version=fields.optional("version", _version_source, None),
+        target=fields.optional("target", _target, Target()),
+        build=fields.optional("build", parse_recipe, None),
+        summary=fields.optional("summary", Node.text, ""),
+        verified=fields.optional("verified", Node.text, ""),
     )
 
 
@@ -76,10 +71,6 @@ def locate(upstream: str, start: Path) -> str:
         return upstream
     path = Path(upstream)
     return str((start / (path.expanduser() if path.parts[:1] == ("~",) else path)).resolve())
-
-
-def _get(fields: _Fields, key: str, parse: Callable[[Node], T], default: T) -> T:
-    return parse(fields[key]) if key in fields and not fields[key].is_empty else default
 
 
 def _check_format(root: Node) -> None:
@@ -107,13 +98,13 @@ def _refs(node: Node) -> dict[str, str]:
 
 def _version_source(node: Node) -> VersionSource:
     fields = node.fields("pattern", required=["file"])
-    return VersionSource(fields["file"].path(), _get(fields, "pattern", Node.regex, None))
+    return VersionSource(fields["file"].path(), fields.optional("pattern", Node.regex, None))
 
 
 def _target(node: Node) -> Target:
     fields = node.fields("rocm", "gfx")
-    rocm = _get(fields, "rocm", lambda n: n.matching(ROCM_RELEASE, "a release like 6.2"), None)
-    return Target(rocm, _get(fields, "gfx", _gfx_names, ()))
+    rocm = fields.optional("rocm", lambda n: n.matching(ROCM_RELEASE, "a release like 6.2"), None)
+    return Target(rocm, fields.optional("gfx", _gfx_names, ()))
 
 
 def _gfx_names(node: Node) -> tuple[str, ...]:
@@ -142,26 +133,22 @@ def _step(node: Node, folder: Path) -> Step:
     return Step(
         id=step_id,
         action=_action(fields, folder),
-        why=_get(fields, "why", Node.text, "").strip(),
-        folder=_get(fields, "in", Node.path, ""),
-        when=_get(fields, "when", _when, When()),
-        probe=_get(fields, "probe", _probe, None),
-        track=_each(fields, "track", lambda url: url.matching(_WEB_URL, "an http(s) URL")),
-        retired=_each(fields, "retired", _retirement),
-        symptoms=_each(fields, "symptoms", Node.regex),
+        why=fields.optional("why", Node.text, "").strip(),
+        folder=fields.optional("in", Node.path, ""),
+        when=fields.optional("when", _when, When()),
+        probe=fields.optional("probe", _probe, None),
+        track=fields.each("track", lambda url: url.matching(_WEB_URL, "an http(s) URL")),
+        retired=fields.each("retired", _retirement),
+        symptoms=fields.each("symptoms", Node.regex),
     )
 
 
-def _each(fields: _Fields, key: str, parse: Callable[[Node], T]) -> tuple[T, ...]:
-    return tuple(map(parse, fields[key].items())) if key in fields else ()
-
-
-def _action(fields: _Fields, folder: Path) -> Patches | Hipify | Run:
+def _action(fields: Fields, folder: Path) -> Patches | Hipify | Run:
     if "run" in fields:
         return Run(fields["run"].command())
     if "hipify" in fields:
         return _hipify(fields["hipify"])
-    if not (forms := _each(fields, "patch", lambda node: _patch(node, folder))):
+    if not (forms := fields.each("patch", lambda node: _patch(node, folder))):
         raise fields["patch"].error("`patch` names no file", "Name one, or remove the step.")
     return Patches(forms)
 
@@ -183,22 +170,22 @@ def _hipify(node: Node) -> Hipify:
     fields = node.fields("include", "exclude", "mappings", "keep", "dialect", "twins")
     mappings = fields["mappings"].mapping() if "mappings" in fields else {}
     return Hipify(
-        include=_each(fields, "include", Node.path),
-        exclude=_each(fields, "exclude", Node.path),
+        include=fields.each("include", Node.path),
+        exclude=fields.each("exclude", Node.path),
         mappings={cuda: hip.text() for cuda, hip in mappings.items()},
-        keep=_each(fields, "keep", Node.text),
-        dialect=_get(fields, "dialect", lambda name: name.choice("cuda", "torch"), "cuda"),
-        twins=_get(fields, "twins", Node.flag, False),
+        keep=fields.each("keep", Node.text),
+        dialect=fields.optional("dialect", lambda name: name.choice("cuda", "torch"), "cuda"),
+        twins=fields.optional("twins", Node.flag, False),
     )
 
 
 def _when(node: Node) -> When:
     fields = node.fields("version", "rocm", "gfx", "with")
     return When(
-        version=_get(fields, "version", _releases, None),
-        rocm=_get(fields, "rocm", _releases, None),
-        gfx=_get(fields, "gfx", _gfx_names, ()),
-        requirements=_each(fields, "with", _requirement),
+        version=fields.optional("version", _releases, None),
+        rocm=fields.optional("rocm", _releases, None),
+        gfx=fields.optional("gfx", _gfx_names, ()),
+        requirements=fields.each("with", Node.requirement),
     )
 
 
@@ -210,18 +197,10 @@ def _releases(node: Node) -> SpecifierSet:
         raise node.error(f"{node.text()!r} is not a range of versions", hint) from None
 
 
-def _requirement(node: Node) -> Requirement:
-    try:
-        return Requirement(node.text())
-    except InvalidRequirement:
-        hint = 'Write it like "torch>=2.5".'
-        raise node.error(f"{node.text()!r} is not a requirement", hint) from None
-
-
 def _probe(node: Node) -> Probe:
     fields = node.fields("paths", "timeout", required=["run"])
-    timeout = _get(fields, "timeout", Node.number, Probe.timeout)
-    return Probe(fields["run"].command(), _each(fields, "paths", Node.path), timeout)
+    timeout = fields.optional("timeout", Node.number, Probe.timeout)
+    return Probe(fields["run"].command(), fields.each("paths", Node.path), timeout)
 
 
 def _retirement(node: Node) -> Retirement:
@@ -229,4 +208,4 @@ def _retirement(node: Node) -> Retirement:
         return node.matching(r"[0-9a-fA-F]{7,40}", "a commit id").lower()
 
     fields = node.fields("until", required=["from"])
-    return Retirement(commit(fields["from"]), _get(fields, "until", commit, None))
+    return Retirement(commit(fields["from"]), fields.optional("until", commit, None))

@@ -2,11 +2,13 @@
 
 import codecs
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+from typing import TypeVar
 
 import yaml
+from packaging.requirements import InvalidRequirement, Requirement
 
 from patchkit.errors import InvalidInputError, suggestion
 
@@ -15,6 +17,7 @@ MAX_DEPTH = 20
 MAX_VALUES = 200_000
 """Counted with aliases expanded."""
 
+T = TypeVar("T")
 _Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _BOMS = {
     codecs.BOM_UTF8: "utf-8",
@@ -79,6 +82,13 @@ class Node:
         except re.error as error:
             raise self.error(f"`{self.name}` is not a regular expression: {error}") from None
 
+    def requirement(self) -> Requirement:
+        try:
+            return Requirement(self.text())
+        except InvalidRequirement:
+            hint = 'Write it like "torch>=2.5", in quotes.'
+            raise self.error(f"{self.text()!r} is not a requirement", hint) from None
+
     def path(self) -> str:
         """A relative path that stays below where it starts; empty for `.`."""
         path = PurePosixPath(self.text())
@@ -109,13 +119,13 @@ class Node:
         """The entries of a mapping with free keys."""
         return self._entries(None)
 
-    def fields(self, *optional: str, required: Collection[str] = ()) -> dict[str, "Node"]:
+    def fields(self, *optional: str, required: Collection[str] = ()) -> "Fields":
         """The entries of a mapping with fixed keys."""
         entries = self._entries([*required, *optional])
         for key in required:
             if key not in entries:
                 raise self.error(f"`{key}` is missing from `{self.name}`", "Add it.")
-        return entries
+        return Fields(entries)
 
     def _entries(self, known: list[str] | None) -> dict[str, "Node"]:
         if self.is_empty:
@@ -133,6 +143,14 @@ class Node:
                 raise key.error(f"unknown key `{name}`", hint)
             entries[name] = Node(value, self.file, name)
         return entries
+
+
+class Fields(dict[str, Node]):
+    def optional(self, key: str, parse: Callable[[Node], T], default: T) -> T:
+        return parse(self[key]) if key in self and not self[key].is_empty else default
+
+    def each(self, key: str, parse: Callable[[Node], T]) -> tuple[T, ...]:
+        return tuple(map(parse, self[key].items())) if key in self else ()
 
 
 @dataclass(frozen=True)
@@ -182,6 +200,8 @@ class Document:
         return Node(raw, self.file, self.file.name)
 
     def _invalid(self, line: int, problem: str) -> InvalidInputError:
+        if "nesting depth" in problem:  # The scanner reads ahead, and may meet its own limit first.
+            return self._past_limits(line)
         text = "".join(self.text.splitlines()[line - 1 : line])
         hint = "Check the indentation, and quote values that hold `: ` or start with {, * or >."
         if "\t" in text:
@@ -201,9 +221,11 @@ class Document:
                 anchor, start = opened.pop()
                 sizes[anchor] = values - start
             if len(opened) > MAX_DEPTH or values > MAX_VALUES:
-                line = event.start_mark.line + 1 if event.start_mark else 1
-                raise InvalidInputError(
-                    f"{self.file}:{line}: past the limit of {MAX_DEPTH} "
-                    f"levels of nesting or {MAX_VALUES:,} values with aliases expanded",
-                    hint="Flatten it, and use fewer aliases.",
-                )
+                raise self._past_limits(event.start_mark.line + 1 if event.start_mark else 1)
+
+    def _past_limits(self, line: int) -> InvalidInputError:
+        return InvalidInputError(
+            f"{self.file}:{line}: past the limit of {MAX_DEPTH} levels of nesting, "
+            f"or of {MAX_VALUES:,} values with aliases expanded",
+            hint="Flatten it, and use fewer aliases.",
+        )

@@ -2,18 +2,14 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
 
-from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from patchkit.patchset.nodes import Node
+from patchkit.patchset.nodes import Fields, Node
 from patchkit.patchset.placeholders import template
 
-T = TypeVar("T")
-_Fields = dict[str, Node]
 _NAME = r"\w[\w.+-]*"
 _SIZE = re.compile(r"(?i)([0-9]{1,6}(?:\.[0-9]+)?) ?([MG])(?:i?B)?")
 _SECTION_KEYS = (
@@ -88,40 +84,32 @@ def parse_recipe(node: Node) -> Recipe:
     return Recipe(
         cpu,
         gpu,
-        against=_get(fields, "against", _against, {}),
-        device_code=_get(fields, "device_code", Node.flag, True),
-        launcher=_get(fields, "launcher", Node.flag, True),
+        against=fields.optional("against", _against, {}),
+        device_code=fields.optional("device_code", Node.flag, True),
+        launcher=fields.optional("launcher", Node.flag, True),
     )
 
 
-def _extend(base: Section, fields: _Fields) -> Section:
+def _extend(base: Section, fields: Fields) -> Section:
     section = replace(
         base,
-        requires=base.requires + _each(fields, "requires", _requirement),
-        check_requires=base.check_requires + _each(fields, "check_requires", _requirement),
-        system=base.system + _each(fields, "system", _system_package),
-        env={**base.env, **_get(fields, "env", _environment, {})},
-        memory_per_job=_get(fields, "memory_per_job", _size, base.memory_per_job),
-        commands=_each(fields, "commands", _command) or base.commands,
-        artifacts=_each(fields, "artifacts", _artifact) or base.artifacts,
-        imports=base.imports + _each(fields, "imports", _module),
-        checks=base.checks + _each(fields, "checks", _check),
-        benchmarks=base.benchmarks + _each(fields, "benchmarks", _check),
+        requires=base.requires + fields.each("requires", _requirement),
+        check_requires=base.check_requires + fields.each("check_requires", _requirement),
+        system=base.system + fields.each("system", _system_package),
+        env={**base.env, **fields.optional("env", _environment, {})},
+        memory_per_job=fields.optional("memory_per_job", _size, base.memory_per_job),
+        commands=fields.each("commands", _command) or base.commands,
+        artifacts=fields.each("artifacts", _artifact) or base.artifacts,
+        imports=base.imports + fields.each("imports", _module),
+        checks=base.checks + fields.each("checks", _check),
+        benchmarks=base.benchmarks + fields.each("benchmarks", _check),
     )
     taken = [*_BUILT_IN_CHECKS, *(check.id for check in base.checks + base.benchmarks)]
-    for item in _each(fields, "checks", Node.mapping) + _each(fields, "benchmarks", Node.mapping):
+    for item in fields.each("checks", Node.mapping) + fields.each("benchmarks", Node.mapping):
         if (name := item["id"].text()) in taken:
             raise item["id"].error(f"the check id `{name}` is taken", "Give each check its own id.")
         taken.append(name)
     return section
-
-
-def _get(fields: _Fields, key: str, parse: Callable[[Node], T], default: T) -> T:
-    return parse(fields[key]) if key in fields and not fields[key].is_empty else default
-
-
-def _each(fields: _Fields, key: str, parse: Callable[[Node], T]) -> tuple[T, ...]:
-    return tuple(map(parse, fields[key].items())) if key in fields else ()
 
 
 def _against(node: Node) -> dict[str, str]:
@@ -132,19 +120,15 @@ def _against(node: Node) -> dict[str, str]:
 
 
 def _requirement(node: Node) -> str:
-    try:
-        return str(Requirement(node.text()))
-    except InvalidRequirement:
-        hint = 'Write it like "numpy<2", in quotes.'
-        raise node.error(f"{node.text()!r} is not a requirement", hint) from None
+    return str(node.requirement())
 
 
 def _system_package(node: Node) -> SystemPackage:
     if not node.is_mapping:
         return SystemPackage(node.text(), program=node.text())
     fields = node.fields("program", "file", required=["package"])
-    if (program := _get(fields, "program", template, None)) is None:
-        if files := _each(fields, "file", template):
+    if (program := fields.optional("program", template, None)) is None:
+        if files := fields.each("file", template):
             return SystemPackage(fields["package"].text(), files=files)
     elif "file" not in fields:
         return SystemPackage(fields["package"].text(), program)
@@ -189,11 +173,11 @@ def _check(node: Node) -> Check:
     return Check(
         id=fields["id"].matching(_NAME, "made of letters, digits, `.`, `_`, `+` and `-`"),
         run=_command(fields["run"]),
-        needs_gpu=_get(fields, "needs_gpu", Node.flag, False),
-        expect=_each(fields, "expect", _real),
-        tolerance=abs(_get(fields, "tolerance", _real, Check.tolerance)),
-        allow_nan=_get(fields, "allow_nan", Node.flag, False),
-        timeout=_get(fields, "timeout", Node.number, Check.timeout),
+        needs_gpu=fields.optional("needs_gpu", Node.flag, False),
+        expect=fields.each("expect", _real),
+        tolerance=abs(fields.optional("tolerance", _real, Check.tolerance)),
+        allow_nan=fields.optional("allow_nan", Node.flag, False),
+        timeout=fields.optional("timeout", Node.number, Check.timeout),
     )
 
 

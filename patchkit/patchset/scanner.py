@@ -40,7 +40,7 @@ class Scanner:
                 diffs.append(self._plain_diff())
             elif _HUNK.match(line):
                 raise self._error("this hunk has no file header, or the one before is miscounted")
-            elif line.startswith(b"--- ") and self._peek(1)[:4] in (b"", b"+++ ") and diffs:
+            elif self._at_cut_labels() and diffs:
                 raise self._error("the patch is truncated: a file header has no hunk")
             else:
                 self._at += 1
@@ -60,6 +60,9 @@ class Scanner:
 
     def _at_labels(self) -> bool:
         return [self._peek(n)[:4] for n in range(3)] == [b"--- ", b"+++ ", b"@@ -"]
+
+    def _at_cut_labels(self) -> bool:
+        return self._peek().startswith(b"--- ") and self._peek(1)[:4] in (b"", b"+++ ")
 
     def _plain_diff(self) -> FileDiff:
         start = self._at
@@ -125,7 +128,7 @@ class Scanner:
             while self._peek() in (b"\n", b" \n"):
                 self._at += 1
             is_stray = self._peek()[:1] in (b"+", b"-", b" ") and not self._peek().isspace()
-            if is_stray and not (_SIGNATURE.fullmatch(self._peek()) or self._at_labels()):
+            if is_stray and not (_SIGNATURE.fullmatch(self._peek()) or self._at_cut_labels()):
                 raise self._error(
                     "the hunk is miscounted: it has more lines than it says", at=start
                 )

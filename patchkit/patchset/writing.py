@@ -23,7 +23,7 @@ def as_patch_file(patch: Patch) -> bytes:
     headers = _headers(patch.author, subject)
     if not patch.message.isascii():
         headers += [*_UTF_8, "Content-Transfer-Encoding: 8bit"]
-    if END_OF_MESSAGE.search(body.encode()):
+    if END_OF_MESSAGE.search(body.encode()) or body.startswith("From: "):
         headers.append(f"{MESSAGE_LINES}: {body.count(chr(10))}")
     return "\n".join([*headers, "", f"{body}---", ""]).encode() + patch.render_diff() + trailer
 

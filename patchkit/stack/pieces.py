@@ -40,11 +40,14 @@ class Piece:
 class Commits:
     """What stands on top of upstream in each repository of a checkout."""
 
-    def __init__(self, checkout: Checkout, base: Tree) -> None:
+    def __init__(self, checkout: Checkout, base: Tree, tips: Mapping[str, str]) -> None:
+        """`tips` are what an earlier reading had as `self.tips`."""
         self._checkout = checkout
         self._store = base.store
         self.piece = cache(self._piece)
         self.foot = cache(self._foot)
+        self.tips = dict(tips)
+        """For each submodule, the newest commit that counts."""
         self.bases: dict[str, str] = {}
         self.stacks: dict[str, list[Piece]] = {}
         """For each repository, parents first, its commits, oldest first."""
@@ -72,14 +75,15 @@ class Commits:
             submodule = join(path, inner)
             if entry.mode == SUBMODULE and submodule in self._checkout.worktrees:
                 tip = self._tip(submodule, entry.id, is_pin_changed=earlier.get(inner) != entry)
+                self.tips[submodule] = tip
                 if not self._store.lacking([tip]):  # A pin can be set without fetching it.
                     self._read(submodule, tip, self.foot(submodule, tip))
 
     def _tip(self, path: str, pin: str, is_pin_changed: bool) -> str:
         """A submodule's own HEAD counts, unless the user changed only what its parent pins."""
         head = self._checkout.worktrees[path].head or pin
-        if is_pin_changed and head == self._checkout.state.heads.get(path):
-            return pin
+        if head == self._checkout.state.heads.get(path):
+            return pin if is_pin_changed else self.tips.get(path, head)
         if self.foot(path, head) != self.foot(path, pin):
             raise PatchkitError(
                 f"submodule {path} is on upstream commit {self.foot(path, head)[:8]}, "
@@ -142,6 +146,8 @@ class Commits:
             for _ in range(count):
                 yield (piece := waiting[path].pop(0))
                 for inner, pin in piece.pins.items():
+                    if self.foot(inner, pin) != self.bases.get(inner):
+                        continue  # The submodule's commits stand on a pin that comes later.
                     ids = [(each.commit.id, was.get(each)) for each in waiting.get(inner, ())]
                     reached = [number for number, known in enumerate(ids, 1) if pin in known]
                     yield from take(inner, max(reached, default=0))

@@ -65,6 +65,8 @@ class Record:
     fingerprint: str = ""
     """A digest of all inputs, while the checkout is exactly their result."""
     steps: tuple[StepRecord, ...] = ()
+    tips: Mapping[str, str] = field(default_factory=dict)
+    """For each submodule whose HEAD is not its newest saved commit, that commit."""
 
     @property
     def conflict(self) -> StepRecord | None:

@@ -36,5 +36,7 @@ def reset(path: Path | str = ".", *, offline: bool = False, progress: Progress =
             checkout.look_again()
         checkout.refuse_edits("Commit them (reset keeps commits on a branch), or `git stash` them.")
         pristine = checkout.tree_at(checkout.state.bases[""], store)
-        kept = checkout.move_to(pristine, replace(record, fingerprint="", steps=()).stored())
+        kept = checkout.move_to(
+            pristine, replace(record, fingerprint="", steps=(), tips={}).stored()
+        )
         return Reset(checkout.path, pristine.commit, kept)

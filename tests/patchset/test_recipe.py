@@ -14,7 +14,8 @@ from patchkit.patchset.placeholders import Placeholders
 from patchkit.patchset.recipe import parse_recipe
 
 ROOT = Path(__file__).parents[2]
-SCHEMA = json.loads((ROOT / "patchkit/patchset/recipe.schema.json").read_text())
+DEFINITIONS = json.loads((ROOT / "patchsets/patchset.schema.json").read_text())["$defs"]
+SCHEMA = {"$defs": DEFINITIONS, "$ref": "#/$defs/recipe"}
 LEAST = "commands: [[make]]\nartifacts: a.so\n"
 
 

@@ -58,10 +58,10 @@ def test_quilt_series_keeps_levels_comments_and_headers(world, upstream):
         b"Bug: https://f.invalid/o/r/issues/1\nForwarded: not-needed\n"
     )
     yocto = b"Upstream-Status: Submitted [https://f.invalid/o/r/pull/2]\n\n"
-    series = "# For gcc 13\r\nzero.diff -p0\r\n\r\n#off.patch\r\nsub/one.patch\r\ntwo.patch -p 2 # Deep\r\n"
+    series = "# For gcc 13\nzero.diff -p0\n\n#off.patch\nsub/one.patch\ntwo.patch -p 2 # Deep\n"
     Repo("debian/patches").write(
         {
-            "series": b"\xef\xbb\xbf" + series.encode(),
+            "series": b"\xef\xbb\xbf" + series.replace("\n", "\r\n").encode(),
             "zero.diff": diff(l3="a").replace(b" a/", b" ").replace(b" b/", b" "),
             "sub/one.patch": dep3 + diff(l15="b"),
             "two.patch": b"Mend it\n\n" + yocto + diff(l27="c").replace(b"/src", b"/x/src"),

@@ -1,6 +1,6 @@
 """`patchkit save`: a checkout's commits, back into its patchset."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -57,7 +57,7 @@ def save(
         checkout.refuse_edits(conflict.way_out(checkout) if record.conflict else _COMMIT_FIRST)
         patchset = _patchset_of(record, patchsets)
         base = checkout.tree_at(checkout.state.bases[""], store)
-        commits = Commits(checkout, base)
+        commits = Commits(checkout, base, record.tips)
         groups = group_commits(commits, record, patchset)
         draft = Draft(Document.read(patchset.manifest))
         changes = Saver(draft, patchset, record, commits.bases).save(groups, carried=carried)
@@ -78,7 +78,7 @@ def save(
         if changes and not check:
             draft.commit(editable(patchset, patchsets).folder)
         if not check:
-            _remember(checkout, _updated(record, home, groups, changes))
+            _remember(checkout, _updated(record, home, groups, changes), commits.tips)
         copied_from = patchset.folder if home != patchset.folder else None
         return Saved(home, tuple(changes), tuple(warnings), copied_from)
 
@@ -122,9 +122,10 @@ def _updated(
     return replace(record, patchset=str(home), steps=tuple(steps.values()))
 
 
-def _remember(checkout: Checkout, record: Record) -> None:
+def _remember(checkout: Checkout, record: Record, tips: Mapping[str, str]) -> None:
     """From now on the checkout's commits count as saved, and `apply` may replace them."""
     heads = {path: tree.head for path, tree in checkout.worktrees.items() if tree.head}
+    record = replace(record, tips={path: tip for path, tip in tips.items() if tip != heads[path]})
     if heads != checkout.state.heads or record != read_record(checkout):
         record = replace(record, fingerprint="")
         checkout.remember(replace(checkout.state, heads=heads, record=record.stored()))
