@@ -135,10 +135,11 @@ class History:
 
     def _survives(self, patch: bytes, commit: str, target: str) -> bool:
         def credited(at: str, path: str) -> int:
-            return git(self.clone, "blame", "-ls", at, "--", path).count(commit.encode())
+            return git(self.clone, "blame", "-ls", f"{commit}^..{at}", "--", path).count(
+                commit.encode()
+            )
 
-        counts = [(credited(commit, path), credited(target, path)) for path in _paths(patch)]
-        return all(0 < then == now for then, now in counts)
+        return all(0 < credited(commit, path) == credited(target, path) for path in _paths(patch))
 
     def _case(
         self,

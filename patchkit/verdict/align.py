@@ -85,7 +85,7 @@ class Alignment:
     def __init__(self, old: Text, new: Text) -> None:
         self.old, self.new = old, new
         changes = self._joined(differences(old.keys, new.keys, TOKEN_ANCHORS))
-        self.changes = list(self._settled(changes))
+        self.changes = list(self._settled([*self._by_lines(changes)]))
 
     def touching(self, span: range) -> list[Change]:
         """The changes that overlap or abut a span of the old text."""
@@ -140,12 +140,34 @@ class Alignment:
         if len(between) > min(smaller, 5):
             return False
         is_line = self.old.opens_line(between.start) and self.old.opens_line(between.stop)
+        if not is_line and not second.old and self.new.opens_line(second.new.start):
+            return False
         return len(set(self.old.names(between))) < (1 if is_line else 2)
+
+    def _by_lines(self, changes: list[Change]) -> Iterator[Change]:
+        """Two changes for one that edits a line and adds others which end as that one does."""
+        for (old, new), following in self._with_following(changes):
+            if old and new and not self.old.opens_line(old.stop):
+                old_end, new_end = (
+                    self.old.whole_lines(old).stop,
+                    self.new.whole_lines(new[:1]).stop,
+                )
+                tail = self.old.keys[old.stop : old_end]
+                cut = new_end - len(tail)
+                is_free = old_end < following.old.start and new.start <= cut and new_end < new.stop
+                if is_free and self.new.keys[cut:new_end] == tail:
+                    yield Change(old, range(new.start, cut))
+                    old, new = range(old_end, old_end), range(new_end, new.stop + len(tail))
+            yield Change(old, new)
+
+    def _with_following(self, changes: list[Change]) -> Iterator[tuple[Change, Change]]:
+        end = Change(range(len(self.old), len(self.old)), range(len(self.new), len(self.new)))
+        return pairwise([*changes, end])
 
     def _settled(self, changes: list[Change]) -> Iterator[Change]:
         """Each insertion or deletion that could stand in several places, at the most natural."""
         floor = 1
-        for change, following in pairwise([*changes, Change(range(len(self.old), 0), range(0))]):
+        for change, following in self._with_following(changes):
             if not (change.old and change.new):
                 room = range(floor - change.old.start, following.old.start - change.old.stop)
                 text, span = (self.old, change.old) if change.old else (self.new, change.new)

@@ -78,7 +78,10 @@ def _weigh(form: Patch, findings: Sequence[Finding], written: Changes | None) ->
 
 
 def _merged(form: Patch, findings: Sequence[Finding]) -> Judgement:
-    last = next(reversed(_in_order(each.arrival for each in findings)), None)
+    arrivals = _in_order(each.arrival for each in findings)
+    # A file that was born with the change, as a generated one is, did not bring it.
+    edits = [each for each in arrivals if each.old or any(not d.old_path for d in form.diffs)]
+    last = next(reversed(edits or arrivals), None)
     reason = f"upstream took it in {last}" if last else "upstream has the same change"
     if any(each.was_edited for each in findings):
         reason += ", and has edited it since"

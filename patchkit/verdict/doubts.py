@@ -1,13 +1,16 @@
 """Reasons not to carry a block that merges cleanly: upstream may have met the need itself."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from patchkit.verdict.align import Change
 from patchkit.verdict.merge import Block, Merge, State
 from patchkit.verdict.outline import CONDITIONS
-from patchkit.verdict.tokens import NAME
+from patchkit.verdict.tokens import NAME, Text
 
 _NEARBY_LINES = 3
+_SECTION_LINES = 15
 
 
 @dataclass(frozen=True)
@@ -21,7 +24,7 @@ class Objection:
 def objection(merge: Merge, block: Block, *, base_is_known: bool) -> Objection | None:
     if echoed := _echoed_lines(merge, block):
         return Objection("added these lines in another place", echoed)
-    if names := _shared_novelties(merge, block):
+    if names := _shared_novelties(merge, block) or _shared_vocabulary(merge, block):
         return Objection(f"brought in `{names[0].decode()}` in its own way", names)
     base, theirs = merge.delta.base, merge.since_base
     if not all(_is_harmless(merge, each) for each in _on_the_same_lines(merge, block)):
@@ -59,6 +62,23 @@ def _shared_novelties(merge: Merge, block: Block) -> tuple[bytes, ...]:
     shared = novel & target.vocabulary
     is_telling = 2 * len(shared) >= len(novel) or 4 * len(novel & close) >= len(novel)
     return tuple(sorted(shared)) if is_telling else ()
+
+
+def _shared_vocabulary(merge: Merge, block: Block) -> tuple[bytes, ...]:
+    """The names that a block adds and upstream has added not far away, if they are most."""
+    base, patched, target = merge.delta.base, merge.delta.patched, merge.target
+
+    def gained(text: Text, changes: Sequence[Change]) -> set[bytes]:
+        added = Counter(name for each in changes for name in text.names(each.new))
+        removed = Counter(name for each in changes for name in base.names(each.old))
+        return {name for name in added - removed if len(name) > 3}
+
+    if _is_a_definition(merge, block):
+        return ()
+    ours = gained(patched, block.edits)
+    near = _theirs_alone(merge, base.whole_lines(block.old, _SECTION_LINES))
+    shared = ours & gained(target, near)
+    return tuple(sorted(shared)) if len(shared) >= max(3, len(ours) / 2) else ()
 
 
 def _on_the_same_lines(merge: Merge, block: Block) -> list[Change]:

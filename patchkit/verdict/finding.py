@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from patchkit.git.objects import FILE, Changes, Entry
@@ -68,10 +68,7 @@ def _blame(versions: Versions) -> list[Revision]:
     """With no base, the commits that changed how often one of the hunks' lines stands."""
     lines = [text for hunk in versions.change.hunks for mark, text in hunk.lines if mark != " "]
     lines = [line for line in lines if len(past.flatten(line)) > 8]
-    if not lines or not versions.revisions:
-        return []
-    delta = Delta(b"", b"", language_of(""))
-    return Timeline(versions.repository, versions.revisions, delta).touching([], lines)
+    return past.counting(versions.repository, versions.revisions, lines)
 
 
 def _as_a_whole(versions: Versions) -> Finding:
@@ -124,26 +121,36 @@ class Examination:
     def timeline(self) -> Timeline:
         return Timeline(self.versions.repository, self.versions.revisions, self.delta)
 
+    @cached_property
+    def timeline_to_come(self) -> Timeline:
+        return Timeline(self.versions.repository, self.versions.revisions_to_come, self.delta)
+
     def finding(self) -> Finding:
         if self.change.new_path is None:
             return self._deletion()
-        merge, written = self.merge, self._as_written()
-        if written is not None and self.patch_fits:
-            return self._result(written)
-        if written is None and (merged := self._merged()):
-            return merged
-        absent = self.delta.blocks if written is not None else merge.blocks(State.ABSENT)
-        problems = [] if written is not None else [*self._misfits()]
-        result = written if written is not None else splice(merge, absent)
+        if (written := self._as_written()) is None:
+            return self._merged() or self._carried()
+        problems = [] if self.patch_fits else [*self._misuses(self.delta.blocks, written)]
+        return Finding(problems=problems) if problems else self._result(written)
+
+    def _carried(self) -> Finding:
+        absent = self.merge.blocks(State.ABSENT)
+        result = splice(self.merge, absent)
+        written = self.change.apply(self.content, as_git=True)
+        agrees = None not in (written, result) and self._keys(written) == self._keys(result)
+        is_needed = agrees and self.patch_fits
+        problems = [*self._misfits(is_needed=is_needed)]
         if not problems and result is None:
             problems = [self._problem(absent[0], Objection("laid these lines out differently"))]
-        if not problems and result is not None and not self._lands_as_written(result):
+        if not problems and result is not None and not is_needed:
             problems = [*self._misuses(absent, result), *self._moves(absent)]
         if problems or result is None:
             return Finding(problems=problems, brought_by=self._brought_by())
-        if written is None and self._lands_as_written(result):
-            result = self.change.apply(self.content, as_git=True) or result
-        return self._result(result, has_some=len(absent) < len(self.delta.blocks))
+        has_some = len(absent) < len(self.delta.blocks)
+        return self._result(written if agrees and written else result, has_some=has_some)
+
+    def _keys(self, content: bytes | None) -> list[bytes]:
+        return self.delta.read(content or b"").keys
 
     def _as_written(self) -> bytes | None:
         """The file with the hunks applied, if they match in the one place that they can mean."""
@@ -154,10 +161,6 @@ class Examination:
     @property
     def _known_base(self) -> bytes | None:
         return None if self.base.is_guessed else self.base.content
-
-    def _lands_as_written(self, result: bytes) -> bool:
-        written = self.change.apply(self.content, as_git=True) if self.patch_fits else None
-        return written is not None and self.delta.read(written).keys == self.delta.read(result).keys
 
     def _result(
         self, content: bytes, *, has_some: bool = False, was_edited: bool = False
@@ -247,17 +250,16 @@ class Examination:
 
     def _new_home(self, revisions: Iterable[Revision], phrases: list[bytes]) -> str | None:
         repository, lines = self.versions.repository, [past.flatten(each) for each in phrases]
+        own = [*self.versions.names, *self.versions.siblings]
         for revision in revisions:
-            for path in past.gained_elsewhere(
-                repository, revision.commit, self.versions.names, lines
-            ):
+            for path in past.gained_elsewhere(repository, revision.commit, own, lines):
                 if not _is_prose(path):
                     return path
         return None
 
-    def _misfits(self) -> Iterator[Problem]:
+    def _misfits(self, *, is_needed: bool) -> Iterator[Problem]:
         merge = self.merge
-        is_echoed = self.change.doubt(self.content, self._known_base) is Doubt.ECHO
+        doubt = self.change.doubt(self.content, self._known_base)
         for block, state in merge.states.items():
             found = None
             if state is State.REWRITTEN:
@@ -265,10 +267,12 @@ class Examination:
             elif state is State.PRESENT:
                 if was_only_moved(merge, block):
                     found = Objection("moved what the patch deletes")
-            elif is_echoed and self.delta.added_lines(block):
+            elif doubt is Doubt.STRAYED and self.change.heads_a_function_of(self.content):
+                found = Objection("has these lines only in another function")
+            elif doubt is Doubt.ECHO and self.delta.added_lines(block):
                 lines = (*self.delta.added_lines(block),)
                 found = Objection("has these lines in another place", lines)
-            elif not self.patch_fits or merge.blocks(State.PRESENT):
+            elif not is_needed:
                 found = objection(merge, block, base_is_known=not self.base.is_guessed)
             if found:
                 yield self._problem(block, found)
@@ -292,12 +296,19 @@ class Examination:
         elif self.base.commit:
             wanted = set().union(*foreign.values())
             language = self.delta.base.language
-            gone = names.gone_from_tree(
+            homes = names.gone_from_tree(
                 self.versions.repository, self.base.commit, wanted, language
             )
-            yield from (
-                self._removed_name(b, used & gone) for b, used in foreign.items() if used & gone
-            )
+            for block, used in foreign.items():
+                if name := min(used & homes.keys(), default=None):
+                    removals = self._removals(name, homes[name])
+                    yield replace(self._removed_name(block, {name}), suspects=removals)
+
+    def _removals(self, name: bytes, path: str) -> list[Revision]:
+        repository = self.versions.repository
+        span = [repository.upstream, f"^{self.base.commit}"]
+        found = past.revisions(repository, [path], span) if self.versions.search else []
+        return past.counting(repository, found, [name])
 
     def _removed_name(self, block: Block, gone: set[bytes]) -> Problem:
         name = min(gone)
@@ -308,8 +319,6 @@ class Examination:
         needles = [*found.needles, *self.delta.added_lines(block)]
         suspects = self.timeline.touching([block], needles)
         says = found.says
-        if not suspects and (to_come := self.versions.revisions_to_come):
-            timeline = Timeline(self.versions.repository, to_come, self.delta)
-            if suspects := timeline.touching([block], needles):
-                says = "is older here than the patch, which builds on what came"
+        if not suspects and (suspects := self.timeline_to_come.touching([block], needles)):
+            says = "is older than the patch, whose lines came later,"
         return Problem(f"{self.path}:{self.merge.line_number(block)}", says, suspects, block)

@@ -9,10 +9,11 @@ from enum import Enum, auto
 from patchkit.git.objects import SUBMODULE, SYMLINK
 from patchkit.patchset.diff import FileDiff, Hunk
 from patchkit.patchset.patch import Patch
+from patchkit.verdict.languages import language_of
 from patchkit.verdict.tokens import NAME
 
 _HEADING = re.compile(rb"^@@ [^@\n]*@@ ?(.*)", re.MULTILINE)
-_FUNCTION = re.compile(rb"^[A-Za-z_][^\n;]*\([^\n;]*$", re.MULTILINE)
+_FUNCTION = re.compile(rb"^(?=[A-Za-z_])[^\n;(]*?(\w+) ?\([^\n;]*$", re.MULTILINE)
 
 
 class Doubt(Enum):
@@ -20,6 +21,8 @@ class Doubt(Enum):
 
     TWIN = auto()
     """Another place could be meant, or the new text is there too."""
+    STRAYED = auto()
+    """They match outside the function that their header names."""
     ECHO = auto()
     """Upstream seems to have the added lines somewhere else."""
 
@@ -84,12 +87,17 @@ class FileChange:
         hunks = self.diffs[0].hunks
         return all(stated_line(hunk) in places(hunk.before, content) for hunk in hunks)
 
+    def heads_a_function_of(self, content: bytes) -> bool:
+        """Whether `content` has every function that a hunk's header names."""
+        headings = b"\n".join(h for diff in self.diffs for h in _HEADING.findall(diff.body))
+        return set(_FUNCTION.findall(headings)) <= set(_FUNCTION.findall(content))
+
     def doubt(self, content: bytes, base: bytes | None) -> Doubt | None:
         """What speaks against applying the hunks where they match in `content`."""
         for diff in self.diffs:
+            if base is None and _has_strayed(diff, content):
+                return Doubt.STRAYED
             if any(_has_twin(hunk, content, base) for hunk in diff.hunks):
-                return Doubt.TWIN
-            if base is None and _is_in_another_function(diff, content):
                 return Doubt.TWIN
             if _is_echoed(diff.hunks, content, base):
                 return Doubt.ECHO
@@ -184,15 +192,15 @@ def _has_closer_context(hunk: Hunk, content: bytes, landing: int) -> bool:
     )
 
 
-def _is_in_another_function(diff: FileDiff, content: bytes) -> bool:
-    """Whether a hunk has moved out of the function that its header names, which is still there."""
-    if not diff.paths[0].endswith((".c", ".cc", ".cpp", ".cu", ".h", ".hip", ".py")):
+def _has_strayed(diff: FileDiff, content: bytes) -> bool:
+    """Whether a hunk matches, but not in the function that its header names."""
+    if language_of(diff.paths[0]).name not in ("c", "python"):
         return False
     for hunk, heading in zip(diff.hunks, _HEADING.findall(diff.body), strict=False):
-        landing, heading = places(hunk.before, content)[0], heading.rstrip()
-        if landing != stated_line(hunk) and _FUNCTION.match(heading) and heading in content:
+        if (named := _FUNCTION.match(heading)) and (found := places(hunk.before, content)):
+            landing = min((abs(at - stated_line(hunk)), at) for at in found)[1]
             above = _FUNCTION.findall(b"".join(split_lines(content)[:landing]))
-            if not above or not above[-1].startswith(heading):
+            if above[-1:] != [named[1]]:
                 return True
     return False
 

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from patchkit.verdict.align import Alignment, Change
 from patchkit.verdict.languages import Language
-from patchkit.verdict.outline import headings
+from patchkit.verdict.outline import anchor, headings
 from patchkit.verdict.tokens import Detail, Text, tokenize
 
 _SURROUNDINGS = 20
@@ -113,12 +113,20 @@ class Merge:
         has_old = _holds(self.since_base, block.edits, self.delta.patched)
         reversed_edits = [Change(new, old) for old, new in block.edits]
         has_new = _holds(self.since_patched, reversed_edits, self.delta.base)
+        # Anything new in the place of a deletion may be the deleted text, edited.
+        gaps = [edit.new for edit in block.edits if not edit.new]
+        has_new &= not any(
+            self._adds_lines(c) for g in gaps for c in self.since_patched.touching(g)
+        )
         if has_old and has_new:
             has_old = not self.since_base.touching(block.old)
             has_new = not self.since_patched.touching(block.new)
         if has_old == has_new:
             return State.REWRITTEN
         return State.ABSENT if has_old else State.PRESENT
+
+    def _adds_lines(self, change: Change) -> bool:
+        return len(self.target.lines(change.new)) > len(self.delta.patched.lines(change.old))
 
     def _is_repeated(self, block: Block) -> bool:
         """Whether the block's lines, as patched, have become more common."""
@@ -166,11 +174,9 @@ def _is_same_place(alignment: Alignment, span: range) -> bool:
     if not span and span.start - 1 not in forward and span.start not in forward:
         return False
 
-    here = alignment.place(span[:1]).start
-    was_under = headings(old, span.start)
-    is_under = headings(new, here)
-    if not span and alignment.touching(span):
-        return _has_its_own_surroundings(alignment, span)
+    if (at := anchor(old, span)) not in forward:
+        at = span.start - 1 if at == span.start else span.start
+    was_under, is_under = headings(old, at), headings(new, forward[at])
     return (
         all(any(index in forward for index in heading) for heading in was_under if heading)
         and all(any(i in alignment.backward for i in heading) for heading in is_under if heading)

@@ -7,7 +7,7 @@ from patchkit.git.objects import Entry
 from patchkit.git.tree import Tree
 from patchkit.verdict.languages import Language, language_of
 from patchkit.verdict.merge import Block, Merge
-from patchkit.verdict.outline import function_before
+from patchkit.verdict.outline import anchor, function_before
 from patchkit.verdict.past import at_hand, prefetch
 from patchkit.verdict.tokens import NAME, Text, tokenize
 
@@ -28,8 +28,8 @@ def gone_from_file(merge: Merge, block: Block) -> set[bytes]:
     used = used_by(merge, block)
     missing = (used & base.vocabulary) - _code_names(target)
     gone = {name for name in missing if _is_defined(base, name)}
-    if scope := function_before(base, block.old.start):
-        here = merge.since_base.place(block.edits[0].old).start
+    at = anchor(base, block.edits[0].old)
+    if (scope := function_before(base, at)) and (here := merge.since_base.forward.get(at)):
         now = set(target.names(function_before(target, here) or range(here)))
         gone |= (used & set(_locals(base, scope))) - now
     return gone
@@ -44,26 +44,28 @@ def still_needed(merge: Merge, result: Text) -> set[bytes]:
 
 def gone_from_tree(
     repository: Tree, since: str, names: Set[bytes], language: Language
-) -> set[bytes]:
-    """Those of `names` that a file defined at commit `since`, and that no file has now."""
+) -> dict[bytes, str]:
+    """Those of `names` that no file has now, each with the file that defined it at `since`."""
     if not names:
-        return set()
+        return {}
     changed = _of_language(repository.store.compare(repository.commit, since).items(), language)
-    defined: set[bytes] = set()
-    homes = []
+    homes: dict[bytes, str] = {}
     for path, text in _mentioning(repository, changed, names, language):
-        if found := {name for name in names & text.vocabulary if _is_defined(text, name)}:
-            defined |= found
-            homes.append(path)
+        homes |= {name: path for name in names & text.vocabulary if _is_defined(text, name)}
+    defined = set(homes)
     # The files that had them nearly always still do, which spares fetching all the others.
     for everywhere in (False, True):
         if defined:
-            entries = repository.listing if everywhere else {p: repository.entry(p) for p in homes}
+            entries = (
+                repository.listing
+                if everywhere
+                else {p: repository.entry(p) for p in homes.values()}
+            )
             blobs = _of_language(entries.items(), language)
             for _, text in _mentioning(repository, blobs, frozenset(defined), language):
                 if not (defined := defined - _code_names(text)):
                     break
-    return defined
+    return {name: homes[name] for name in defined}
 
 
 def _of_language(entries: Iterable[tuple[str, Entry | None]], language: Language) -> dict[str, str]:

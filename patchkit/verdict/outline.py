@@ -8,6 +8,12 @@ _CLOSERS = frozenset(b"endif fi".split())
 _CONTAINERS = frozenset(b"namespace extern class struct public private protected".split())
 
 
+def anchor(text: Text, span: range) -> int:
+    """The token that tells what a span stands under. A gap after a block's last line is its."""
+    ends_a_block = not span and len(text.indent(span.start - 1)) > len(text.indent(span.start))
+    return span.start - (ends_a_block and span.start > 1)
+
+
 def headings(text: Text, index: int) -> list[range]:
     """The lines that enclose a token, innermost first, each up to its first bracket."""
     found = []
@@ -25,6 +31,8 @@ def headings(text: Text, index: int) -> list[range]:
             closed -= 1
         elif has_closer and first in _OPENERS:
             found.append(_up_to_bracket(text, line))
+        elif words[0] == b"}" and _width(text, line.start) == indent:
+            indent -= 1
         elif not has_closer and (width := _width(text, line.start)) < indent:
             is_label = text.language.name == "c" and words[1:] == [b":"]
             if not is_label:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import PurePosixPath
 
 from patchkit.git.log import changed_by, log
@@ -15,6 +16,7 @@ from patchkit.verdict.hunks import squeeze
 MOST_REVISIONS = 1000
 _MOST_CANDIDATES = 300
 _MOST_RENAMES = 8
+_MOST_NEEDLES = 50
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,32 @@ def revisions(repository: Tree, paths: Sequence[str], span: Sequence[str]) -> li
         found.append(Revision(each.commit, commit.subject, when, each.parents, old, new))
     prefetch(repository, [blob for each in found for blob in (each.old, each.new)])
     return found
+
+
+def readable(repository: Tree, newest_first: Sequence[Revision]) -> list[Revision]:
+    """The revisions of which both sides are at hand, oldest first.
+
+    A commit without parents is where history is cut off, and so is the author of nothing.
+    """
+    return [
+        each
+        for each in reversed(newest_first)
+        if each.parents and None not in (at_hand(repository, b) for b in (each.old, each.new))
+    ]
+
+
+def counting(
+    repository: Tree, newest_first: Sequence[Revision], needles: Sequence[bytes]
+) -> list[Revision]:
+    """The revisions that change how often one of `needles` stands, as `git log -S` has it."""
+    needles = [flatten(needle) for needle in needles[:_MOST_NEEDLES]]
+
+    @cache
+    def counts(blob: str | None) -> list[int]:
+        return list(map(flatten(at_hand(repository, blob) or b"").count, needles))
+
+    candidates = readable(repository, newest_first) if needles else []
+    return [each for each in candidates if counts(each.old) != counts(each.new)]
 
 
 def later_names(repository: Tree, path: str) -> list[str]:

@@ -80,6 +80,8 @@ def _blend(base: bytes, ours: bytes, theirs: bytes) -> bytes:
         return ours
     if base.strip() and base.strip() in ours and base.strip() not in theirs:
         return ours.replace(base.strip(), theirs.strip(), 1)
+    if theirs.strip() and not base.strip() and ours.lstrip(b" \t\r").startswith(b"\n"):
+        return theirs.rstrip() + ours
     return theirs if theirs.strip() else ours
 
 
@@ -99,7 +101,11 @@ def _indents(merge: Merge, span: range) -> dict[bytes, bytes]:
 def _reindent(gap: bytes, indents: dict[bytes, bytes]) -> bytes:
     def convert(found: re.Match[bytes]) -> bytes:
         known = max((each for each in indents if found[0].startswith(each)), key=len, default=b"")
-        return indents.get(known, known) + found[0][len(known) :]
+        new, deeper = indents.get(known, known), found[0][len(known) :]
+        unit = min(filter(None, indents), key=len, default=b"")
+        if unit and new == known.replace(unit, indents[unit]):
+            deeper = deeper.replace(unit, indents[unit])
+        return new + deeper
 
     return _INDENTED.sub(convert, gap)
 

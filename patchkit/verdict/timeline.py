@@ -8,7 +8,7 @@ from patchkit.git.tree import Tree
 from patchkit.verdict.align import LINE_ANCHORS, differences
 from patchkit.verdict.hunks import split_lines, squeeze
 from patchkit.verdict.merge import Block, Delta, Merge, State
-from patchkit.verdict.past import Revision, at_hand, flatten
+from patchkit.verdict.past import Revision, at_hand, counting, readable
 
 _MARGINS = (2, 8, 40)
 """Lines on either side of a block. A wider one is tried if no commit came nearer."""
@@ -20,13 +20,7 @@ class Timeline:
     def __init__(self, repository: Tree, revisions: Sequence[Revision], delta: Delta) -> None:
         self.repository = repository
         self.delta = delta
-        # A commit without parents is where history is cut off, and so is the author of nothing.
-        self.revisions = [
-            each
-            for each in reversed(revisions)
-            if each.parents
-            and all(at_hand(repository, b) is not None for b in (each.old, each.new))
-        ]
+        self.revisions = readable(repository, revisions)
         self._passages = cache(self._read_passages)
         self._states = cache(self._read_states)
 
@@ -77,13 +71,7 @@ class Timeline:
         return set(Merge(self.delta, self._content(blob)).states.values())
 
     def _counting(self, needles: list[bytes]) -> set[Revision]:
-        needles = [flatten(needle) for needle in needles[:50]]
-
-        @cache
-        def counts(blob: str | None) -> list[int]:
-            return list(map(flatten(self._content(blob)).count, needles))
-
-        return {each for each in self.revisions if needles and counts(each.old) != counts(each.new)}
+        return set(counting(self.repository, self.revisions[::-1], needles))
 
     def _changes(self, revision: Revision, blocks: list[Block], margin: int) -> bool:
         old, new = self._passages(revision.old), self._passages(revision.new)

@@ -125,7 +125,9 @@ class _Reader:
         content = self.text.content
         for found in WORD.finditer(content):
             self._add(content[self.text.ends[-1] : found.end()], *found.span())
-        self._add(b"\0end" + content[self.text.ends[-1] :], len(content), len(content))
+        if rest := content[self.text.ends[-1] :]:
+            self._add(b"\0" + rest, len(content), len(content))
+        self._add(b"\0end", len(content), len(content))
 
     def read(self, *, with_comments: bool) -> None:
         content = self.text.content

@@ -22,10 +22,10 @@ def still_shows(merge: Merge, block: Block) -> bool:
     brought, took = [*(own_gain & gained).elements()], [*(own_loss & lost).elements()]
     if _has_moved(merge, block):
         return True
+    if state is State.ABSENT:
+        return _was_absorbed(merge, block, near)
     if not (brought or took):
         brought, took = [*gained.elements()], [*lost.elements()]
-    elif state is State.ABSENT:
-        return False
     their_gain, their_loss = _balance(merge.since_base, merge.since_base.touching(near))
     return bool(brought or took) and all(
         resembles(words, [*theirs.elements()], _SHARE)
@@ -49,6 +49,19 @@ def was_only_moved(merge: Merge, block: Block) -> bool:
     phrases = deleted_text(merge.delta, block)
     kept = [each for each in phrases if merge.target.count(each) > merge.delta.patched.count(each)]
     return 2 * len(kept) > len(phrases)
+
+
+def _was_absorbed(merge: Merge, block: Block, near: range) -> bool:
+    """Whether a block only moves a line from or to a neighbour, which upstream has rewritten."""
+    delta = merge.delta
+    if delta.added_lines(block) or delta.removed_lines(block):
+        return False
+    words = delta.patched.words(block.new) or delta.base.words(block.old)
+    return any(
+        resembles(words, delta.base.words(other.old) + delta.patched.words(other.new), 1)
+        for other in merge.blocks(State.REWRITTEN)
+        if other.old.start <= near.stop and near.start <= other.old.stop
+    )
 
 
 def _has_moved(merge: Merge, block: Block) -> bool:

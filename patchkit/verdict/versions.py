@@ -10,7 +10,7 @@ from patchkit.git.objects import FOLDER, Entry, object_id
 from patchkit.git.tree import Tree
 from patchkit.patchset.patch import Patch
 from patchkit.verdict import past
-from patchkit.verdict.hunks import FileChange, file_changes
+from patchkit.verdict.hunks import Doubt, FileChange, file_changes
 from patchkit.verdict.locate import guess_base
 from patchkit.verdict.past import Revision, at_hand
 
@@ -55,6 +55,11 @@ class Versions:
         if not renamed and self.change.old_path and self.change.new_path:
             renamed = self._namesake()
         return names + renamed
+
+    @property
+    def siblings(self) -> list[str]:
+        """The patch's files, by their paths in this one's repository."""
+        return [path.removeprefix(self._prefix) for path in self.patch.paths]
 
     @cached_property
     def path(self) -> str | None:
@@ -218,7 +223,8 @@ class Versions:
             if base := self._first_fit(self._as_left_by_earlier(content), revision.commit):
                 is_named = bool(named and revision.new and revision.new.startswith(named))
                 is_in_place = self.change.is_at_stated_lines(base.content)
-                is_clear = self.change.doubt(base.content, None) is None
+                doubt = self.change.doubt(base.content, None)
+                is_clear, is_in_place = doubt is None, is_in_place and doubt is not Doubt.STRAYED
                 merit = (is_named, is_clear, is_in_place)
                 is_usable = is_named or is_clear or (is_in_place and not self._is_applied(base))
                 if is_usable and (best is None or merit > best[0]):

@@ -1,0 +1,82 @@
+"""Verdicts on a real repository, without the command line."""
+
+from dataclasses import dataclass
+
+from patchkit.patchset.manifest import read_manifest
+from patchkit.patchset.target import Target
+from patchkit.stack.steps import stack_steps
+from patchkit.stack.upstream import open_upstream
+from patchkit.verdict.markers import conflicted_files
+
+SOURCE = """\
+#include <stdio.h>
+#include "buffer.h"
+
+static int limit = 16;
+
+int fill(char *data, int size)
+{
+    int count = 0;
+    open_source(data);
+    count = read_source(data, size);
+    close_source(data);
+    log_count("filled", count);
+    return count;
+}
+
+int drain(char *data, int size)
+{
+    int written = write_sink(data, size);
+    flush_sink(data);
+    log_count("drained", written);
+    return written;
+}
+
+void reset(char *data)
+{
+    clear_source(data);
+    clear_sink(data);
+}
+"""
+
+
+def edited(text, *pairs):
+    """`text` with the first occurrence of each old string replaced."""
+    for old, new in pairs:
+        assert old in text, old
+        text = text.replace(old, new, 1)
+    return text
+
+
+@dataclass(frozen=True)
+class Answer:
+    judgements: list
+    files: dict
+    """The tree after the last step; after a conflict, with its markers."""
+
+    @property
+    def verdicts(self):
+        return [each.verdict for each in self.judgements]
+
+    def __getattr__(self, name):
+        return getattr(self.judgements[-1], name)
+
+
+def ask(world, upstream, *steps, ref="main", search=True, offline=False, **keys):
+    patchset = read_manifest(world.patchset(upstream, *steps, **keys))
+    with open_upstream(patchset, offline=offline) as opened:
+        layers = list(stack_steps(patchset, opened.resolve(ref), Target(), search=search))
+        last = layers[-1]
+        files = {path: last.after.read(path) for path in last.after.files()}
+        if last.judgement.verdict == "conflict" and not offline:
+            files |= conflicted_files(last.step, last.judgement, last.before)
+    texts = {path: data.decode("latin-1") for path, data in files.items() if data is not None}
+    return Answer([layer.judgement for layer in layers], texts)
+
+
+def after(world, old, patched, *versions, path="io.c", base=True, **options):
+    """The answer for a patch from `old` to `patched`, once upstream has committed `versions`."""
+    repo = world.repo(files={path: old})
+    patch = repo.mail({path: patched}) if base else repo.diff({path: patched})
+    commits = [repo.commit({path: each}) for each in versions]
+    return ask(world, repo, patch, **options), commits

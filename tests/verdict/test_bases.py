@@ -1,0 +1,131 @@
+"""Verdicts when the base, the history or the files are not all there."""
+
+import re
+import shutil
+
+import pytest
+
+from patchkit.git.run import Git
+from tests.repos import Repo, numbered
+from tests.verdict.asking import SOURCE, after, ask, edited
+
+FIX = ("read_source(data, size)", "read_source(data, clamp(size))")
+DRIFT = ('log_count("filled"', 'log_total("filled"')
+FATES = [
+    (edited(SOURCE, DRIFT), "carried"),
+    (edited(SOURCE, DRIFT, FIX), "merged"),
+    (edited(SOURCE, ("(data, size);", "(data, limit);")), "conflict"),
+]
+each_fate = pytest.mark.parametrize(("theirs", "verdict"), FATES, ids=[v for _, v in FATES])
+
+
+@each_fate
+@pytest.mark.parametrize("stated", ["short", "unknown", "no ancestor", "wrong"])
+def test_any_base_commit_gives_the_same_verdict(world, stated, theirs, verdict):
+    repo = world.repo(files={"io.c": "int early;\n"})
+    early, base = repo.head, repo.commit({"io.c": SOURCE})
+    patch = repo.diff({"io.c": edited(SOURCE, FIX)})
+    repo.git("checkout", "-qb", "release")
+    side = repo.commit({"version": "1\n"})
+    repo.git("checkout", "-q", "main")
+    commit = repo.commit({"io.c": theirs})
+    name = {"short": base[:8], "unknown": "1" * 40, "no ancestor": side, "wrong": early}[stated]
+
+    answer = ask(world, repo, patch + f"base-commit: {name}\n".encode())
+
+    assert answer.verdict == verdict
+    assert verdict == "carried" or commit in (answer.fixed_by, *answer.suspects)
+
+
+@each_fate
+def test_shallow_clone_gives_the_verdict_but_blames_no_commit(world, theirs, verdict):
+    repo = world.repo(files={"io.c": SOURCE})
+    patch = repo.mail({"io.c": edited(SOURCE, FIX)})
+    repo.commit({"io.c": theirs})
+    repo.commit({"other": "x\n"})
+    repo.git("clone", "-q", "--depth=1", f"file://{repo.path}", world.path / "shallow")
+
+    answer = ask(world, Repo(world.path / "shallow"), patch)
+
+    assert (answer.verdict, answer.fixed_by, answer.suspects) == (verdict, None, ())
+
+
+@each_fate
+def test_blobless_mirror_fetches_the_history_that_it_needs(world, theirs, verdict):
+    repo = world.repo(files={"old.c": SOURCE})
+    patch = repo.mail({"old.c": edited(SOURCE, FIX)})
+    repo.commit({"old.c": None, "io.c": SOURCE})
+    commit = repo.commit({"io.c": theirs})
+
+    answer = ask(world, f"file://{repo.path}", patch)
+
+    assert answer.verdict == verdict
+    assert verdict == "carried" or commit in (answer.fixed_by, *answer.suspects)
+
+
+@each_fate
+def test_offline_mirror_without_old_files_gives_the_verdict(world, theirs, verdict):
+    repo = world.repo(files={"io.c": SOURCE})
+    patch = repo.mail({"io.c": edited(SOURCE, FIX)})
+    repo.commit({"io.c": theirs})
+    ask(world, f"file://{repo.path}", repo.diff({"io.c": theirs + "int a;\n"}))
+    shutil.rmtree(repo.path)
+
+    assert ask(world, f"file://{repo.path}", patch, offline=True).verdict == verdict
+
+
+@each_fate
+def test_without_a_search_no_commit_is_named(world, theirs, verdict):
+    answer, _ = after(world, SOURCE, edited(SOURCE, FIX), theirs, base=False, search=False)
+
+    assert (answer.verdict, answer.fixed_by, answer.suspects) == (verdict, None, ())
+
+
+def test_hunk_with_two_likely_places_and_no_history_is_a_conflict(world):
+    twins = "".join(f"[{name}]\n{numbered(9)}" for name in ("a", "b"))
+    fixed = edited(twins, ("line 5", "fixed"))
+
+    answer, _ = after(
+        world, twins, fixed, "x\n" * 4 + twins, path="a.txt", base=False, search=False
+    )
+
+    assert answer.verdict == "conflict"
+
+
+def test_tree_older_than_the_base_names_the_commit_that_it_lacks(world):
+    repo = world.repo()
+    old, missing = repo.head, repo.commit({"a.txt": numbered(l10="newer text")})
+
+    answer = ask(world, repo, repo.mail({"a.txt": numbered(l10="newest text")}), ref=old)
+
+    assert (answer.verdict, answer.suspects) == ("conflict", (missing,))
+
+
+def test_history_is_that_of_the_submodule_which_holds_the_file(world):
+    inner = world.repo("inner", {"io.c": SOURCE})
+    patch = inner.mail({"io.c": edited(SOURCE, FIX)})
+    taken = inner.commit({"io.c": edited(SOURCE, FIX, DRIFT)})
+    outer = world.repo()
+    outer.add_submodule(inner, "lib")
+
+    answer = ask(world, outer, {"patch": patch, "in": "lib"})
+
+    assert (answer.verdict, answer.fixed_by) == ("merged", taken)
+
+
+@pytest.mark.parametrize("with_base", [True, False])
+def test_patch_that_plainly_fits_costs_three_processes(world, monkeypatch, with_base):
+    repo = world.repo(files={f"{n}.txt": numbered() for n in range(3)})
+    make = repo.mail if with_base else repo.diff
+    patches = [make({f"{n}.txt": numbered(l10="fixed")}) for n in range(3)]
+    repo.commit({f"{n}.txt": "moved\n" + numbered() for n in range(3)})
+    ask(world, repo, *patches)
+    started, start = [], Git.start
+    monkeypatch.setattr(Git, "start", lambda *a, **k: started.append(a[1]) or start(*a, **k))
+
+    ask(world, repo, *patches[:1])
+    for_one = len(started)
+    ask(world, repo, *patches)
+
+    assert len(started) - 2 * for_one <= 2 * 3
+    assert not any(re.fullmatch("log|rev-list|fetch", command) for command in started)
