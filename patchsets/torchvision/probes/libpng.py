@@ -8,7 +8,6 @@ Exit 0: sound on both. 1: wrong on one. 125: this revision does not use libpng. 
 """
 
 import builtins
-import contextlib
 import io
 import os
 import re
@@ -18,6 +17,7 @@ import shutil
 import sys
 import tempfile
 import traceback
+from contextlib import redirect_stderr, redirect_stdout
 from importlib import import_module
 from importlib.machinery import ModuleSpec
 from pathlib import Path
@@ -147,7 +147,7 @@ def libpng_search_path(stand_ins, prefix, os_release):
     real_open = open
     builtins.open = io.open = opener({**FILES, "os-release": os_release})
     try:
-        with contextlib.redirect_stdout(io.StringIO()):
+        with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
             runpy.run_path(str(Path("setup.py").absolute()), run_name="__main__")
     finally:
         builtins.open = io.open = real_open
