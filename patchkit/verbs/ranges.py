@@ -41,7 +41,10 @@ def settle(survey: Survey, step: Step, ref: str, is_named: bool) -> Decision | N
     if standing.is_obsolete and not standing.retirement:
         return _open(survey, standing)
     if not is_named:
-        return None
+        if standing.judgement.verdict is not Verdict.CONFLICT:
+            return None
+        way_out = f"if upstream has made it pointless, say so with `--step {step.id}`"
+        return _keep(step, f"{ref}: conflict: {standing.judgement.reason}", way_out)
     if retirement := covering_retirement(step, standing.tree):
         return _keep(step, f"it is retired already, since {retirement.since[:8]}")
     return _open_by_hand(survey, standing)

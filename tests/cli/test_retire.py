@@ -97,6 +97,16 @@ def test_a_range_in_which_the_bug_never_left_is_not_closed(world, life):
     assert ranges(life) == [{"from": life.upstream.head}]
 
 
+def test_a_conflict_is_retired_only_on_a_person_s_word(world, life):
+    life.patchset(probed=False)
+    rewrite = life.change("rewritten")
+    assert "--step fix" in world.run("retire", "proj", "--write").out
+    assert ranges(life) is None
+    world.run("retire", "proj", "--step", "fix", "--write")
+    assert ranges(life) == [{"from": rewrite}]
+    world.run("status", "proj", "--check")
+
+
 def test_a_person_can_retire_a_patch_that_still_fits(world, life):
     life.patchset(probed=False)
     pointless = life.noise()
