@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from patchkit.git.objects import Changes
+from patchkit.git.objects import Changes, Entry
 from patchkit.git.tree import Tree
 from patchkit.patchset.model import Patches, Step
 from patchkit.patchset.patch import Patch
-from patchkit.verdict.finding import Finding, Problem, examine
+from patchkit.verdict.changes import examine
+from patchkit.verdict.finding import Finding, Problem
 from patchkit.verdict.hunks import file_changes
 from patchkit.verdict.model import Judgement, Verdict
 from patchkit.verdict.past import Revision
@@ -32,7 +33,7 @@ def judge_content(
     trials = []
     for form in (placed(each, step, tree) for each in patches.forms):
         files = [Versions(each, form, tree, series, search=search) for each in file_changes(form)]
-        written = tree.try_patch(form.render_diff(), form.paths)
+        written = _edited_in_place(files) or tree.try_patch(form.render_diff(), form.paths)
         if written and all(each.plainly_fits for each in files):
             return _needed(form, written)
         trials.append((form, files, written))
@@ -59,6 +60,24 @@ def placed(form: Patch, step: Step, tree: Tree) -> Patch:
         for diff in form.diffs
     ]
     return replace(form, diffs=tuple(diffs))
+
+
+def _edited_in_place(files: Sequence[Versions]) -> Changes | None:
+    """What git would make of a patch that only edits lines, and plainly fits.
+
+    That is nearly every patch, and starting git for each takes longer than all the rest.
+    """
+    changes = {}
+    for each in files:
+        change, path = each.change, each.change.paths[0]
+        entry = each.tree.entry(path)
+        if not (change.only_edits_lines and entry and entry.is_file and each.plainly_fits):
+            return None
+        old = each.tree.read(path) or b""
+        if (new := change.apply(old, as_git=True)) is None or new == old:
+            return None
+        changes[path] = Entry(entry.mode, each.tree.store.write(new))
+    return changes
 
 
 def _needed(form: Patch, changes: Changes) -> Judgement:

@@ -82,7 +82,7 @@ def _shared_vocabulary(merge: Merge, block: Block) -> tuple[bytes, ...]:
 
 
 def _on_the_same_lines(merge: Merge, block: Block) -> list[Change]:
-    spans = [merge.delta.base.whole_lines(edit.old) for edit in block.edits]
+    spans = [merge.delta.lines_of(edit) for edit in block.edits]
     found = [change for span in spans if span for change in merge.since_base.overlapping(span)]
     for span in filter(None, spans):
         for change in merge.since_base.touching(span):

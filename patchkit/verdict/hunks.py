@@ -62,6 +62,11 @@ class FileChange:
             for diff in self.diffs
         )
 
+    @property
+    def only_edits_lines(self) -> bool:
+        has_one_path = all(diff.old_path == diff.new_path for diff in self.diffs)
+        return has_one_path and self.is_text and not self.new_mode
+
     def render(self) -> bytes:
         return b"".join(diff.render() for diff in self.diffs)
 

@@ -24,6 +24,10 @@ class Language:
     string: str = NOTHING
     keywords: frozenset[bytes] = frozenset()
 
+    @property
+    def is_prose(self) -> bool:
+        return self.name == "prose"
+
     @cached_property
     def scanner(self) -> re.Pattern[bytes]:
         """Finds comments, whole strings, escaped line ends and all other tokens."""

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from patchkit.git.tree import Tree
 from patchkit.patchset.model import Step
 from patchkit.verdict.align import LINE_ANCHORS, Change, differences
-from patchkit.verdict.finding import MAX_MERGED_BYTES, Finding, examine
+from patchkit.verdict.changes import MAX_MERGED_BYTES, examine
+from patchkit.verdict.finding import Finding
 from patchkit.verdict.hunks import file_changes, split_lines
 from patchkit.verdict.languages import language_of
 from patchkit.verdict.locate import guess_base

@@ -58,6 +58,14 @@ class Delta:
                 runs.append([edit])
         self.blocks = [Block(tuple(run)) for run in runs]
 
+    def lines_of(self, edit: Change) -> range:
+        """The base's lines that an edit changes: none, if it only adds whole lines."""
+        start, stop = edit.old.start, edit.old.stop
+        if not edit.old:
+            start -= not self.patched.opens_line(edit.new.start)
+            stop += not self.patched.opens_line(edit.new.stop)
+        return self.base.whole_lines(range(start, stop))
+
     def read(self, content: bytes) -> Text:
         return tokenize(content, self.base.language, self.detail)
 
@@ -89,7 +97,12 @@ class Merge:
 
     @cached_property
     def states(self) -> dict[Block, State]:
-        return {block: self._state(block) for block in self.delta.blocks}
+        states = {block: self._state(block) for block in self.delta.blocks}
+        if set(states.values()) != {State.PRESENT}:
+            for block, state in states.items():
+                if state is State.PRESENT and not self._is_upstreams_doing(block):
+                    states[block] = State.REWRITTEN
+        return states
 
     def blocks(self, state: State) -> list[Block]:
         return [block for block, each in self.states.items() if each is state]
@@ -125,6 +138,14 @@ class Merge:
             return State.REWRITTEN
         return State.ABSENT if has_old else State.PRESENT
 
+    def _is_upstreams_doing(self, block: Block) -> bool:
+        """Half of a move can look done, by text that upstream has left where it always was."""
+        old = [index for edit in block.edits for index in edit.old]
+        new = [self.since_patched.forward[index] for edit in block.edits for index in edit.new]
+        kept = sum(index in self.since_base.forward for index in old)
+        kept += sum(index in self.since_base.backward for index in new)
+        return 2 * kept <= len(old) + len(new)
+
     def _adds_lines(self, change: Change) -> bool:
         return len(self.target.lines(change.new)) > len(self.delta.patched.lines(change.old))
 
@@ -142,19 +163,21 @@ def _holds(alignment: Alignment, edits: Iterable[Change], other: Text) -> bool:
         if alignment.overlapping(edit.old):
             return False
         for change in alignment.touching(edit.old):
-            if not _are_separate(alignment, edit, change):
+            if not _are_separate(alignment, edit, change, other):
                 return False
             if resembles(other.words(edit.new), alignment.new.words(change.new)):
                 return False
     return _is_same_place(alignment, range(edits[0].old.start, edits[-1].old.stop))
 
 
-def _are_separate(alignment: Alignment, edit: Change, change: Change) -> bool:
+def _are_separate(alignment: Alignment, edit: Change, change: Change, other: Text) -> bool:
     """Whether a line break divides an edit from a change that abuts it."""
     is_before = change.old.stop == edit.old.start
     old_edge = edit.old.start if is_before else edit.old.stop
     new_edge = change.new.stop if is_before else change.new.start
-    return alignment.old.opens_line(old_edge) and alignment.new.opens_line(new_edge)
+    other_edge = edit.new.start if is_before else edit.new.stop
+    edges = ((alignment.old, old_edge), (alignment.new, new_edge), (other, other_edge))
+    return all(text.opens_line(edge) for text, edge in edges)
 
 
 def resembles(words: list[bytes], others: list[bytes], share: float = 0.75) -> bool:

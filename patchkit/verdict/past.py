@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 
 from patchkit.git.log import changed_by, log
 from patchkit.git.mirror import UnreachableError
-from patchkit.git.objects import FOLDER, Entry
+from patchkit.git.objects import EMPTY_TREE, FOLDER, Entry
 from patchkit.git.store import MissingObjectError
 from patchkit.git.tree import Tree
 from patchkit.verdict.hunks import squeeze
@@ -57,6 +57,23 @@ def entry_at(repository: Tree, commit: str, path: str) -> Entry | None:
     except MissingObjectError:
         return None
     return entry
+
+
+def added_since(repository: Tree, commit: str) -> Iterator[tuple[str, Entry]]:
+    """The files that upstream has and `commit` lacks. This starts no process."""
+    store = repository.store
+    pending = [("", store.commit(commit).tree, store.commit(repository.upstream).tree)]
+    while pending:
+        folder, old, new = pending.pop()
+        with suppress(MissingObjectError):
+            before = store.entries(old)
+            for name, entry in store.entries(new).items():
+                was = before.get(name)
+                if entry.mode == FOLDER and entry != was:
+                    inner = was.id if was and was.mode == FOLDER else EMPTY_TREE
+                    pending.append((f"{folder}{name}/", inner, entry.id))
+                elif entry.is_file and not was:
+                    yield folder + name, entry
 
 
 def revisions(repository: Tree, paths: Sequence[str], span: Sequence[str]) -> list[Revision]:

@@ -22,7 +22,7 @@ def still_shows(merge: Merge, block: Block) -> bool:
     brought, took = [*(own_gain & gained).elements()], [*(own_loss & lost).elements()]
     if _has_moved(merge, block):
         return True
-    if state is State.ABSENT:
+    if state is State.ABSENT and not merge.since_base.touching(block.old):
         return _was_absorbed(merge, block, near)
     if not (brought or took):
         brought, took = [*gained.elements()], [*lost.elements()]

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from posixpath import dirname
+from posixpath import basename, dirname
 
 from patchkit.git.log import find_commit
-from patchkit.git.objects import FOLDER, Entry, object_id
+from patchkit.git.objects import Entry, object_id
 from patchkit.git.tree import Tree
 from patchkit.patchset.patch import Patch
 from patchkit.verdict import past
@@ -103,13 +103,13 @@ class Versions:
             base = self._first_fit([at_hand(self.repository, f"{named}^{{blob}}")], None)
         return base
 
-    @property
+    @cached_property
     def plainly_fits(self) -> bool:
         """Given that git can apply the change, whether that settles it. This starts no process."""
         if not self.change.is_text or self.change.new_path is None:
             return True
         if self.change.old_path is None:
-            return not self._may_have_moved()
+            return not (self.folder_is_gone or self.newcomers)
         content, base = self.tree.read(self.change.old_path) or b"", self.stated_base
         if base and base.content == content:
             return self.change.is_at_stated_lines(content) or not self.change.doubt(
@@ -123,13 +123,17 @@ class Versions:
         was_there = since and past.entry_at(self.repository, since, folder)
         return bool(was_there) and not self.repository.entry(folder)
 
-    def _may_have_moved(self) -> bool:
-        """Whether upstream may have taken a new file and put it elsewhere."""
-        if not (entry := self.repository.entry(dirname(self._inner))):
-            return self.folder_is_gone
-        content = self.stated_base.patched if self.stated_base else b""
-        siblings = self.repository.store.entries(entry.id).values() if entry.mode == FOLDER else []
-        return bool(content) and object_id("blob", content) in {each.id for each in siblings}
+    @cached_property
+    def newcomers(self) -> dict[str, str]:
+        """For a new file, those that upstream has added since the base with its name or content."""
+        if not (self.stated_commit and self.stated_base):
+            return {}
+        name, blob = basename(self._inner), object_id("blob", self.stated_base.patched)
+        return {
+            path: entry.id
+            for path, entry in past.added_since(self.repository, self.stated_commit)
+            if self.stated_base.patched and (basename(path) == name or entry.id == blob)
+        }
 
     @cached_property
     def base(self) -> Base | None:
@@ -151,6 +155,12 @@ class Versions:
         """Upstream's changes to the file since the base, newest first."""
         since = self.base.commit if self.base else self.stated_commit
         return self._log(self.repository.upstream, f"^{since}") if since else self._all_revisions
+
+    @cached_property
+    def mainline_revisions(self) -> list[Revision]:
+        """The same along first parents, where a merged branch is one commit."""
+        since = [f"^{self.base.commit}"] if self.base and self.base.commit else []
+        return self._log("--first-parent", self.repository.upstream, *since)
 
     @cached_property
     def revisions_to_come(self) -> list[Revision]:

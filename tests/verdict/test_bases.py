@@ -1,11 +1,16 @@
 """Verdicts when the base, the history or the files are not all there."""
 
+import random
 import re
 import shutil
+import subprocess
+from pathlib import Path
 
 import pytest
 
 from patchkit.git.run import Git
+from patchkit.patchset.patch import parse_patches
+from patchkit.verdict.hunks import file_changes
 from tests.repos import Repo, numbered
 from tests.verdict.asking import SOURCE, after, ask, edited
 
@@ -114,7 +119,7 @@ def test_history_is_that_of_the_submodule_which_holds_the_file(world):
 
 
 @pytest.mark.parametrize("with_base", [True, False])
-def test_patch_that_plainly_fits_costs_three_processes(world, monkeypatch, with_base):
+def test_patch_that_plainly_fits_starts_no_process(world, monkeypatch, with_base):
     repo = world.repo(files={f"{n}.txt": numbered() for n in range(3)})
     make = repo.mail if with_base else repo.diff
     patches = [make({f"{n}.txt": numbered(l10="fixed")}) for n in range(3)]
@@ -127,5 +132,37 @@ def test_patch_that_plainly_fits_costs_three_processes(world, monkeypatch, with_
     for_one = len(started)
     ask(world, repo, *patches)
 
-    assert len(started) - 2 * for_one <= 2 * 3
+    assert len(started) - 2 * for_one == 0
     assert not any(re.fullmatch("log|rev-list|fetch", command) for command in started)
+
+
+def test_hunks_that_are_applied_without_git_give_what_git_gives(world):
+    rng = random.Random(0)
+    repo = world.repo()
+
+    def shuffled(lines):
+        lines = list(lines)
+        for _ in range(rng.randint(1, 3)):
+            at = rng.randint(0, len(lines))
+            new = [f"{rng.choice(['', 'x', rng.random()])}{rng.choice(['', chr(13)])}\n"]
+            lines[at : at + rng.randint(0, 2)] = new * rng.randint(0, 2)
+        return lines
+
+    def content(lines):
+        return "".join(lines).encode()[: rng.choice([None, None, -1])]
+
+    compared = 0
+    for _ in range(150):
+        old = shuffled(numbered(40).splitlines(keepends=True))
+        repo.write({"old": content(old), "new": content(shuffled(old))})
+        repo.write({"a.txt": (theirs := content(shuffled(old)))})
+        diff = subprocess.run(["diff", "-u", "old", "new"], cwd=repo.path, capture_output=True)
+        patch = b"--- a/a.txt\n+++ b/a.txt\n" + diff.stdout.split(b"\n", 2)[-1]
+        if not diff.stdout:
+            continue
+        (change,) = file_changes(parse_patches(patch, Path("p"))[0])
+        if not change.doubt(theirs, None) and (ours := change.apply(theirs, as_git=True)):
+            repo.raw("apply", "--whitespace=nowarn", stdin=patch)
+            assert ours == (repo.path / "a.txt").read_bytes()
+            compared += 1
+    assert compared > 30

@@ -146,6 +146,13 @@ def test_what_may_be_upstreams_own_fix_is_a_conflict(world, theirs):
     assert (answer.verdict, answer.suspects) == ("conflict", (commits[0],))
 
 
+def test_word_put_before_a_line_that_upstream_changed_is_a_conflict(world):
+    ours = edited(SOURCE, ("int count", "unsigned int count"))
+    theirs = edited(SOURCE, ("    int count", "    prepare();\n    size_t count"))
+
+    assert after(world, SOURCE, ours, theirs)[0].verdict == "conflict"
+
+
 def test_conflict_names_the_line_and_only_the_commits_that_changed_it(world):
     repo = world.repo(files={"io.c": SOURCE})
     patch = repo.mail({"io.c": edited(SOURCE, CLAMP)})

@@ -264,6 +264,28 @@ def test_new_file_that_upstream_took_and_moved_is_merged(world):
     assert (answer.verdict, answer.fixed_by) == ("merged", taken)
 
 
+def test_new_file_that_upstream_put_in_another_folder_is_a_conflict(world):
+    repo = world.repo()
+    patch = repo.mail({"io.c": SOURCE})
+    taken = repo.commit({"support/io.c": FIXED})
+
+    answer = ask(world, repo, patch)
+
+    assert (answer.verdict, answer.suspects) == ("conflict", (taken,))
+
+
+def test_part_that_was_withdrawn_before_the_branch_was_merged_is_a_conflict(world):
+    repo = world.repo(files={"io.c": SOURCE})
+    patch = repo.mail({"io.c": FIXED}, "Respect the limit")
+    repo.git("checkout", "-qb", "proposal")
+    repo.commit({"io.c": FIXED}, "Respect the limit")
+    repo.commit({"io.c": edited(SOURCE, GUARD)}, "Address the review")
+    repo.git("checkout", "-q", "main")
+    repo.git("merge", "-q", "--no-ff", "-m", "Merge the proposal", "proposal")
+
+    assert ask(world, repo, patch).verdict == "conflict"
+
+
 def test_file_that_upstream_only_renamed_is_not_taken_as_deleted(world):
     repo = world.repo(files={"io.c": SOURCE})
     patch = repo.mail({"io.c": None, "keep": "x\n"})

@@ -1,0 +1,75 @@
+"""Judging one file's part of a patch, whatever kind of file upstream has, or none."""
+
+from patchkit.git.objects import FILE, Entry
+from patchkit.verdict import past
+from patchkit.verdict.examination import Examination
+from patchkit.verdict.finding import Finding, Problem
+from patchkit.verdict.languages import language_of
+from patchkit.verdict.merge import Delta
+from patchkit.verdict.past import Revision
+from patchkit.verdict.timeline import Timeline
+from patchkit.verdict.versions import Versions
+
+MAX_MERGED_BYTES = 4 * 1024 * 1024
+
+
+def examine(versions: Versions, *, patch_fits: bool) -> Finding:
+    """`patch_fits` says that the whole patch applies as written, and so is not being carried."""
+    change, content = versions.change, versions.content
+    if not change.is_text or len(content or b"") > MAX_MERGED_BYTES:
+        return _as_a_whole(versions)
+    if content is None:
+        return _without_the_file(versions)
+    if versions.base is None:
+        lines = [hunk.old_start for hunk in change.hunks if hunk.before][:1] or [1]
+        says = "has no one place that looks like the patch's lines"
+        return Finding(problems=[Problem(f"{versions.path}:{lines[0]}", says, _blame(versions))])
+    return Examination(versions, versions.base, content, patch_fits).finding()
+
+
+def _blame(versions: Versions) -> list[Revision]:
+    """With no base, the commits that changed how often one of the hunks' lines stands."""
+    lines = [text for hunk in versions.change.hunks for mark, text in hunk.lines if mark != " "]
+    lines = [line for line in lines if len(past.flatten(line)) > 8]
+    return past.counting(versions.repository, versions.revisions, lines)
+
+
+def _as_a_whole(versions: Versions) -> Finding:
+    """For what has no lines to merge: binary files, links, pins and huge files."""
+    change, tree = versions.change, versions.tree
+    if changes := tree.try_patch(change.render(), change.paths):
+        return Finding(changes)
+    if changes is not None or tree.try_patch(change.render(), change.paths, reverse=True):
+        latest = [each for each in versions.revisions if each.parents][:1]
+        return Finding(has_some=True, arrival=next(iter(latest), None))
+    suspects = [each for each in reversed(versions.revisions) if each.parents]
+    return Finding(problems=[Problem(change.paths[0], "has another version of it", suspects)])
+
+
+def _without_the_file(versions: Versions) -> Finding:
+    change, repository = versions.change, versions.repository
+    removals = [each for each in versions.revisions if each.old and not each.new][:1]
+    if change.new_path is None:
+        return Finding(has_some=True, arrival=next(iter(removals), None))
+    if change.old_path is None and versions.folder_is_gone and versions.stated_commit:
+        return Finding(problems=[Problem(change.new_path, "removed or moved this folder")])
+    if change.old_path is None and versions.base:
+        wanted = versions.base.patched
+        if twin := past.most_like(repository, change.new_path, wanted, versions.newcomers, 0.8):
+            span = [repository.upstream, f"^{versions.stated_commit}"]
+            found = past.revisions(repository, [twin], span)[-1:] if versions.search else []
+            return Finding(
+                problems=[Problem(change.new_path, f"added {twin}, much like it,", found)]
+            )
+        entry = Entry(change.new_mode or FILE, repository.store.write(versions.base.patched))
+        return Finding(
+            {change.new_path: entry}, is_incidental=language_of(change.new_path).is_prose
+        )
+    suspects = removals
+    if base := versions.base:
+        delta = Delta(base.content, base.patched, language_of(change.paths[0]))
+        suspects = (
+            Timeline(repository, versions.revisions, delta).touching(delta.blocks) or removals
+        )
+    says = "removed this file" if removals else "has no such file"
+    return Finding(problems=[Problem(change.paths[0], says, suspects)])

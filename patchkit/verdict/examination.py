@@ -1,0 +1,248 @@
+"""Weighing the merge of one text file against its history."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import cached_property
+
+from patchkit.git.objects import Entry
+from patchkit.verdict import names, past
+from patchkit.verdict.doubts import Objection, objection
+from patchkit.verdict.finding import Finding, Problem
+from patchkit.verdict.hunks import Doubt
+from patchkit.verdict.languages import language_of
+from patchkit.verdict.merge import Block, Delta, Merge, State
+from patchkit.verdict.outline import headings
+from patchkit.verdict.past import Revision
+from patchkit.verdict.splice import splice
+from patchkit.verdict.timeline import Timeline
+from patchkit.verdict.tokens import Detail
+from patchkit.verdict.traces import deleted_text, still_shows, was_only_moved
+from patchkit.verdict.versions import Base, Versions
+
+_REVERT = re.compile(r"\b(revert|undo|back(ed)? ?out|roll ?back)", re.IGNORECASE)
+
+
+class Examination:
+    """A text file that upstream has, and for which there is a base."""
+
+    def __init__(self, versions: Versions, base: Base, content: bytes, patch_fits: bool) -> None:
+        assert versions.path
+        self.versions, self.base, self.content = versions, base, content
+        self.change, self.path, self.patch_fits = versions.change, versions.path, patch_fits
+        self.delta = Delta(base.content, base.patched, language_of(self.path))
+        self.merge = Merge(self.delta, content)
+
+    @cached_property
+    def timeline(self) -> Timeline:
+        return Timeline(self.versions.repository, self.versions.revisions, self.delta)
+
+    @cached_property
+    def timeline_to_come(self) -> Timeline:
+        return Timeline(self.versions.repository, self.versions.revisions_to_come, self.delta)
+
+    def finding(self) -> Finding:
+        if self.change.new_path is None:
+            return self._deletion()
+        if (written := self._as_written()) is None:
+            return self._merged() or self._carried()
+        problems = [] if self.patch_fits else [*self._misuses(self.delta.blocks, written)]
+        return Finding(problems=problems) if problems else self._result(written)
+
+    def _carried(self) -> Finding:
+        absent = self.merge.blocks(State.ABSENT)
+        result = splice(self.merge, absent)
+        written = self.change.apply(self.content, as_git=True)
+        agrees = None not in (written, result) and self._keys(written) == self._keys(result)
+        is_needed = agrees and self.patch_fits
+        problems = [*self._misfits(is_needed=is_needed)]
+        if not problems and result is None:
+            problems = [self._problem(absent[0], Objection("laid these lines out differently"))]
+        if not problems and result is not None and not is_needed:
+            problems = [*self._misuses(absent, result), *self._moves(absent)]
+        if problems or result is None:
+            return Finding(problems=problems, brought_by=self._brought_by())
+        has_some = len(absent) < len(self.delta.blocks)
+        return self._result(written if agrees and written else result, has_some=has_some)
+
+    def _keys(self, content: bytes | None) -> list[bytes]:
+        return self.delta.read(content or b"").keys
+
+    def _as_written(self) -> bytes | None:
+        """The file with the hunks applied, if they match in the one place that they can mean."""
+        if self.change.old_path is None or self.change.doubt(self.content, self._known_base):
+            return None
+        return self.change.apply(self.content, as_git=True)
+
+    @property
+    def _known_base(self) -> bytes | None:
+        return None if self.base.is_guessed else self.base.content
+
+    def _result(
+        self, content: bytes, *, has_some: bool = False, was_edited: bool = False
+    ) -> Finding:
+        entry = self.versions.entry
+        assert entry and self.change.new_path
+        is_renamed_by_patch = self.path == self.change.old_path
+        destination = self.change.new_path if is_renamed_by_patch else self.path
+        new = Entry(self.change.new_mode or entry.mode, self.versions.tree.store.write(content))
+        changes: dict[str, Entry | None] = {destination: new}
+        if destination == self.path and new == entry:
+            changes = {}
+        elif destination != self.path and not self.change.diffs[0].is_copy:
+            changes[self.path] = None
+        if destination != self.path and self.versions.tree.entry(destination):
+            return Finding(problems=[Problem(destination, "has a file of that name already")])
+        arrival = None
+        if not changes:
+            arrival = self._arrival()
+        elif (has_some or not self.patch_fits) and self.timeline.arrival:
+            # What a branch added and took back before its merge, upstream never had.
+            arrival = self.timeline.arrival if self._mainline().arrival else None
+        return Finding(
+            changes,
+            has_some=has_some or not changes,
+            arrival=arrival,
+            brought_by=self._brought_by() if has_some else (),
+            was_edited=was_edited,
+            is_incidental=language_of(self.path).is_prose or self.delta.detail is not Detail.CODE,
+            new_path=self.path if self.path not in self.change.paths else None,
+        )
+
+    def _mainline(self) -> Timeline:
+        return Timeline(self.versions.repository, self.versions.mainline_revisions, self.delta)
+
+    def _arrival(self) -> Revision | None:
+        if self.delta.blocks:
+            return self.timeline.arrival
+        return next((each for each in self.versions.revisions if each.parents), None)
+
+    def _brought_by(self) -> list[Revision]:
+        present = self.merge.blocks(State.PRESENT)
+        return self.timeline.touching(present) if present else []
+
+    def _deletion(self) -> Finding:
+        is_same = self.merge.target.keys == self.delta.base.keys
+        if is_same and self.path in self.change.paths:
+            return Finding({self.path: None})
+        says = "changed or moved this file, which the patch deletes"
+        return Finding(problems=[Problem(self.path, says, self.timeline.revisions)])
+
+    def _merged(self) -> Finding | None:
+        """The finding if upstream has it all, as it is or as it has edited it since."""
+        merge = self.merge
+        was_edited = bool(self.delta.blocks) and not merge.is_empty
+        if was_edited and not (self._lives_on() or self._is_merged_with_later_patches()):
+            return None
+        if moves := [*self._deletions_moved()]:
+            return Finding(problems=moves)
+        return self._result(self.content, has_some=True, was_edited=was_edited)
+
+    def _lives_on(self) -> bool:
+        merge, blocks = self.merge, self.delta.blocks
+        if set(merge.states.values()) == {State.ABSENT} or self.base.is_guessed:
+            return False
+        if not all(still_shows(merge, block) for block in blocks) or not self.timeline.arrival:
+            return False
+        edited = [block for block in blocks if merge.states[block] is not State.PRESENT]
+        return not any(_REVERT.search(each.subject) for each in self.timeline.since_arrival(edited))
+
+    def _is_merged_with_later_patches(self) -> bool:
+        if set(self.merge.states.values()) == {State.ABSENT}:
+            return False
+        language = self.delta.base.language
+        deltas = (
+            Delta(b.content, b.patched, language) for b in self.versions.with_later(self.base)
+        )
+        return any(delta.blocks and Merge(delta, self.content).is_empty for delta in deltas)
+
+    def _deletions_moved(self) -> Iterator[Problem]:
+        for block in self.delta.blocks:
+            if not (deleted := deleted_text(self.delta, block)):
+                continue
+            if was_only_moved(self.merge, block):
+                yield self._problem(block, Objection("moved what the patch deletes", (*deleted,)))
+            elif home := self._new_home(self.timeline.touching([block]), deleted):
+                yield self._problem(block, Objection(f"moved what the patch deletes to {home}"))
+
+    def _moves(self, absent: list[Block]) -> Iterator[Problem]:
+        """Blocks that upstream once had here, and lacks only because it moved them."""
+        for block in absent:
+            lines = self.delta.added_lines(block)
+            if lines and (home := self._new_home(self.timeline.since_arrival([block]), lines)):
+                yield self._problem(block, Objection(f"took these lines and moved them to {home}"))
+
+    def _new_home(self, revisions: Iterable[Revision], phrases: list[bytes]) -> str | None:
+        repository, lines = self.versions.repository, [past.flatten(each) for each in phrases]
+        own = [*self.versions.names, *self.versions.siblings]
+        for revision in revisions:
+            for path in past.gained_elsewhere(repository, revision.commit, own, lines):
+                if not language_of(path).is_prose:
+                    return path
+        return None
+
+    def _misfits(self, *, is_needed: bool) -> Iterator[Problem]:
+        merge = self.merge
+        doubt = self.change.doubt(self.content, self._known_base)
+        for block, state in merge.states.items():
+            found = None
+            if state is State.REWRITTEN:
+                found = Objection("rewrote these lines", self._new_headings(block))
+            elif state is State.PRESENT:
+                if was_only_moved(merge, block):
+                    found = Objection("moved what the patch deletes")
+            elif doubt is Doubt.STRAYED and self.change.heads_a_function_of(self.content):
+                found = Objection("has these lines only in another function")
+            elif doubt is Doubt.ECHO and self.delta.added_lines(block):
+                lines = (*self.delta.added_lines(block),)
+                found = Objection("has these lines in another place", lines)
+            elif not is_needed:
+                found = objection(merge, block, base_is_known=not self.base.is_guessed)
+            if found:
+                yield self._problem(block, found)
+
+    def _new_headings(self, block: Block) -> tuple[bytes, ...]:
+        target, alignment = self.merge.target, self.merge.since_base
+        here = alignment.forward.get(block.old.start)
+        lines = [target.whole_lines(each) for each in headings(target, here)] if here else []
+        return tuple(target.phrase(line) for line in lines if line.start not in alignment.backward)
+
+    def _misuses(self, absent: list[Block], result: bytes) -> Iterator[Problem]:
+        merge, foreign = self.merge, {}
+        for block in absent:
+            if merge.states[block] is State.ABSENT and (gone := names.gone_from_file(merge, block)):
+                yield self._removed_name(block, gone)
+                return
+            foreign[block] = names.used_by(merge, block) - merge.target.vocabulary
+        if absent and (needed := sorted(names.still_needed(merge, self.delta.read(result)))):
+            says = f"has a new use for `{needed[0].decode()}`, which the patch removes"
+            yield self._problem(absent[0], Objection(says, (*needed,)))
+        elif self.base.commit:
+            wanted = set().union(*foreign.values())
+            language = self.delta.base.language
+            homes = names.gone_from_tree(
+                self.versions.repository, self.base.commit, wanted, language
+            )
+            for block, used in foreign.items():
+                if name := min(used & homes.keys(), default=None):
+                    removals = self._removals(name, homes[name])
+                    yield replace(self._removed_name(block, {name}), suspects=removals)
+
+    def _removals(self, name: bytes, path: str) -> list[Revision]:
+        repository = self.versions.repository
+        span = [repository.upstream, f"^{self.base.commit}"]
+        found = past.revisions(repository, [path], span) if self.versions.search else []
+        return past.counting(repository, found, [name])
+
+    def _removed_name(self, block: Block, gone: set[bytes]) -> Problem:
+        name = min(gone)
+        says = f"removed `{name.decode()}`, which the patch uses,"
+        return self._problem(block, Objection(says, (name,)))
+
+    def _problem(self, block: Block, found: Objection) -> Problem:
+        needles = [*found.needles, *self.delta.added_lines(block)]
+        suspects = self.timeline.touching([block], needles)
+        says = found.says
+        if not suspects and (suspects := self.timeline_to_come.touching([block], needles)):
+            says = "is older than the patch, whose lines came later,"
+        return Problem(f"{self.path}:{self.merge.line_number(block)}", says, suspects, block)
