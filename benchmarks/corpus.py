@@ -128,6 +128,7 @@ def rocm_torch_headers(scratch: Path) -> Path:
         text = re.sub(r"@\w+@", "0", text.replace("@AT_ROCM_ENABLED@", "1"))
         template.with_suffix("").write_text(text)
     (headers / "rocblas.h").write_text(ROCBLAS)
+    (headers / "hipsparse.h").write_text("#include <hipsparse/hipsparse.h>\n")
     return headers
 
 

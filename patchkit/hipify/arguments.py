@@ -6,7 +6,7 @@ from typing import NamedTuple
 from patchkit.hipify.lexer import Span, after, before, trimmed
 
 # With these limits a byte belongs to a bounded number of scans, however broken the brackets are.
-MAX_NESTING = 24
+MAX_NESTING = 16
 MAX_LENGTH = 16_384
 
 _OPENING = re.compile(rb"\s{0,400}\(")

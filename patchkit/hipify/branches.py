@@ -22,6 +22,8 @@ class Branch:
     parent: "Branch | None" = None
     group: "list[Branch]" = field(default_factory=list)
     """This branch and its alternatives, in order."""
+    knows_hip: bool = False
+    """Whether its own condition tests for HIP."""
     is_conditional: bool = False
     """False for the whole file, and inside nothing but include guards."""
     is_cuda_only: bool = False
@@ -120,6 +122,7 @@ def _judge(group: list[Branch], is_guard: bool, is_paired: bool) -> None:
         is_for_hip = not is_skipped and (is_aware or (value is True and earlier == {False}))
         earlier.add(value)
         is_fallback = is_else or bool(_MEANS_ABSENCE.search(branch.condition))
+        branch.knows_hip = is_aware
         branch.is_conditional = parent.is_conditional or not is_guard
         branch.is_cuda_only = parent.is_cuda_only or is_skipped
         branch.is_hip_only = parent.is_hip_only or (is_for_hip and value is True)

@@ -19,11 +19,12 @@ class Signature(NamedTuple):
     wrap: list[bytes]
     defaults: list[bytes]
     overload: list[bytes]
+    arity: list[bytes]
 
 
 @cache
 def signatures() -> dict[bytes, Signature]:
-    rows = tables.rows("calls", 4)
+    rows = tables.rows("calls", 5)
     return {cuda: Signature(*(cell.split() for cell in row)) for cuda, *row in rows}
 
 
@@ -31,14 +32,15 @@ def convert_call(unit: Unit, offset: int, word: bytes, hip: bytes) -> None:
     """Rename the function at `offset`, and fit its arguments to HIP's declaration."""
     signature, end = signatures()[word], offset + len(word)
     call = call_at(unit.code, end)
-    if call is None:
+    if call is None or b"__VA_ARGS__" in unit.code[call.opening : call.closing]:
         if is_called(unit.code, end):
             unit.report(offset, "unclear-call", f"the arguments of {word.decode()} can't be split")
     elif call.arguments and not _is_declaration(unit, call):
-        if signature.overload and len(call.arguments) == int(signature.overload[0]):
+        count = _fit_arguments(unit, call, signature)
+        if signature.overload and count == int(signature.overload[0]):
             hip = signature.overload[1]
-        if b"__VA_ARGS__" not in unit.code[call.opening : call.closing]:
-            _fit_arguments(unit, call, signature)
+        if signature.arity and count != (arity := int(signature.arity[0])):
+            unit.report(offset, "differs", f"{hip.decode()} takes {arity} arguments, not {count}")
     unit.editor.rename(offset, word, hip)
 
 
@@ -46,13 +48,16 @@ def _is_declaration(unit: Unit, call: Call) -> bool:
     return bool(_PARAMETER.match(unit.code, *call.arguments[0]))
 
 
-def _fit_arguments(unit: Unit, call: Call, signature: Signature) -> None:
+def _fit_arguments(unit: Unit, call: Call, signature: Signature) -> int:
+    """Returns how many arguments the call then has."""
+    added: list[bytes] = []
     if signature.defaults:
         required, *values = signature.defaults
-        if (given := len(call.arguments) - int(required)) >= 0 and values[given:]:
-            unit.editor.insert(call.arguments[-1][1], b", " + b", ".join(values[given:]))
+        if (given := len(call.arguments) - int(required)) >= 0 and (added := values[given:]):
+            unit.editor.insert(call.arguments[-1][1], b", " + b", ".join(added))
     if signature.wrap and (index := int(signature.wrap[0])) < len(call.arguments):
         _wrap(unit, call.arguments[index], signature.wrap[1])
+    return len(call.arguments) + len(added)
 
 
 def _wrap(unit: Unit, span: Span, role: bytes) -> None:

@@ -15,9 +15,10 @@ _PTX = re.compile(
     rb"|\b(?:exit|trap|brkpt|pmevent \d+) ?;|%%?(?:laneid|warpid|smid|lanemask_|clock|globaltimer)"
 )
 _TRAP = re.compile(rb'\(\s*"\s*trap\s*;\s*"\s*\)')
-_SPACED_OPENING = re.compile(rb"<(?:<[ \t]{1,20}<|[ \t]{1,20}<[ \t]{0,20}<)")
+_SPACED_OPENING = re.compile(rb"<(?<!<<)(?<!< <)(?:<[ \t]{1,20}<|[ \t]{1,20}<[ \t]{0,20}<)(?! ?<)")
 _LAUNCH = re.compile(rb"<<<")
 _CLOSING = re.compile(rb">[ \t]{0,20}>[ \t]{0,20}>(?=\s{0,200}\()|;|<<[ \t]{0,20}<")
+_PINNED = re.compile(rb"[\w *]{1,80}?\b(?:__)?asm(?:__)?\s{0,9}\(")
 _GLUED_MACRO = re.compile(rb'"(?=(?:PRI|SCN)[diouxX]\w+|__FILE__)')
 
 
@@ -48,7 +49,7 @@ def convert_keyword(unit: Unit, offset: int, word: bytes) -> None:
     if word == b"_Bool":
         if not unit.directive_at(offset) and not after(unit.code, end).startswith(b";"):
             unit.editor.rename(offset, word, b"bool")
-    elif unit.text.startswith((b" ", b"\t"), end) and b"asm" not in after(unit.code, end)[:60]:
+    elif unit.text.startswith((b" ", b"\t"), end) and not _PINNED.match(unit.code, end):
         directive = unit.directive_at(offset)
         if not directive or directive.operand != offset:
             unit.editor.replace(offset, end + 1, b"")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from functools import cache
 
-from patchkit.hipify import calls, compilers, guards, pasting, scopes, warps
+from patchkit.hipify import calls, compilers, guards, overloads, pasting, scopes, warps
 from patchkit.hipify.arguments import call_at
 from patchkit.hipify.declarations import find_own_names
 from patchkit.hipify.includes import convert_includes
@@ -66,6 +66,7 @@ class CppConverter:
         if unit.is_device_code:
             compilers.convert_punctuation(unit)
             compilers.report_device_launches(unit)
+            overloads.report_overloads(unit)
             warps.report_assumptions(unit)
         for offset, word in unit.words:
             if word in DEVICE_KEYWORDS or word in self.names.kept:
@@ -93,6 +94,8 @@ class CppConverter:
     def _is_projects(self, unit: Unit, offset: int, word: bytes, target: Target) -> bool:
         if self._has_own_cub and target.library == b"cub":
             return True
+        if target.library == b"device" and word.isalpha() and not unit.is_device_code:
+            return True  # Host code's `umin` is not CUDA's.
         if word == b"cub":
             return not scopes.is_cub(unit, offset)
         if word not in unit.own.anywhere:

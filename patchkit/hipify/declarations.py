@@ -103,7 +103,7 @@ def _declares_function(unit: Unit, offset: int, word: bytes, leading: bytes) -> 
         return False
     if not has_body and returns["type"].isupper():
         return False  # A macro before a statement.
-    if b"VERSION" in unit.branches.at(offset).condition:
+    if b"VERSION" in unit.branches.at(offset).condition[:400]:
         return True  # A substitute for old toolkits, which a HIP build compiles.
     # An overload, a wrapper or a hand-written prototype of CUDA's function goes where that goes.
     body = code[call.closing : call.closing + _BODY_REACH].partition(b"\n}")[0] if has_body else b""

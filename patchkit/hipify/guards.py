@@ -5,7 +5,6 @@ import re
 
 from patchkit.hipify.branches import Branch
 from patchkit.hipify.compilers import holds_ptx
-from patchkit.hipify.conditions import knows_hip
 from patchkit.hipify.unit import Unit
 
 ARCH = b"__CUDA_ARCH__"
@@ -34,15 +33,15 @@ _ARCH_USE = re.compile(
     rb"(?P<alone>(?=\s*+(?:\)(?!\s*+[-+*/%<>=])|&&|\|\||\Z)))?"
 )
 _AFTER_ARITHMETIC = re.compile(rb"[-+*/%<>=][\s(]{0,20}\Z")
-_DEVICE_CODE = re.compile(rb"__device__|__global__|__host__|<<<")
-_REACH = 20_000
+_DEVICE_CODE = (b"__device__", b"__global__", b"__host__", b"<<<")
+_REACH = 8000
 
 
 def convert_guards(unit: Unit) -> None:
     if ARCH not in unit.words.distinct or ARCH in unit.names.kept or ARCH in unit.names.mapped:
         return
     for branch in unit.branches.all:
-        if ARCH in branch.condition and not branch.is_cuda_only and not knows_hip(branch.condition):
+        if ARCH in branch.condition and not branch.is_cuda_only and not branch.knows_hip:
             _convert_arch(unit, branch)
 
 
@@ -50,13 +49,13 @@ def convert_macro(unit: Unit, offset: int, word: bytes) -> None:
     """One of MACROS, wherever it stands."""
     branch, name = unit.branches.at(offset), word.decode()
     is_tested = branch.directive.start < offset < branch.directive.end
-    if is_tested and knows_hip(branch.condition):
+    if is_tested and branch.knows_hip:
         return
     if word == b"__CUDACC__":
         unit.editor.rename(offset, word, b"__HIPCC__")
     elif word == b"__NVCC__":
         # Projects test it both to find a GPU compiler and to work around nvcc's quirks.
-        if is_tested and _DEVICE_CODE.search(_group_code(unit, branch)):
+        if is_tested and _guards_device_code(unit, branch):
             unit.editor.rename(offset, word, b"__HIPCC__")
         else:
             unit.report(offset, "arch-guard", "hipcc does not define __NVCC__")
@@ -111,5 +110,6 @@ def _group_end(branch: Branch) -> int:
     return min(branch.group[-1].end, branch.group[0].directive.end + _REACH)
 
 
-def _group_code(unit: Unit, branch: Branch) -> bytes:
-    return unit.code[branch.group[0].directive.end : _group_end(branch)]
+def _guards_device_code(unit: Unit, branch: Branch) -> bool:
+    code = unit.code[branch.group[0].directive.end : _group_end(branch)]
+    return any(sign in code for sign in _DEVICE_CODE)

@@ -15,7 +15,7 @@ RUNTIME = b"hip/hip_runtime.h"
 _HEADER = re.compile(rb'([<"])([^>"\r\n]{1,400}?) ?[>"]')
 _NOT_BLANK = re.compile(rb"\S")
 _BUILT_IN = re.compile(
-    rb"\b(?:threadIdx|blockIdx|blockDim|gridDim|warpSize|dim3|atomic[A-Z]\w+|__[a-z]\w+(?<!__)(?=\()"
+    rb"\b(?:threadIdx|blockIdx|blockDim|gridDim|warpSize|dim3|atomic[A-Z]\w+|__(?!builtin_|sync_|atomic_)[a-z]\w+(?<!__)(?=\()"
     rb"|__host__|__forceinline__|(?:make_)?(?:u?(?:char|short|int|long)|float|double)[1-4])\b"
 )
 

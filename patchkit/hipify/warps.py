@@ -42,9 +42,7 @@ _ASSUMPTIONS = (
         "a lane mask has 32 bits",
     ),
 )
-_HALF_WARP_LOOP = word_pattern(
-    b"for", rb"\s{0,4}\([\w ]{1,40}=\s{0,4}16\s?;[^\n]{0,100}\n?[^\n]{0,100}?__shfl"
-)
+_HALF_WARP_LOOP = word_pattern(b"for", rb"\s{0,4}\([\w ]{1,40}=\s{0,4}16\s?;(?s:.{0,160}?)__shfl")
 
 
 def convert_warp_call(unit: Unit, offset: int, word: bytes) -> bool:

@@ -22,6 +22,7 @@ _COMMON = (
 # These occur only beside the common ones, so other files are not searched for them.
 _RARE = (
     *map(word_pattern, (b"NV", b"make_cu", b"Cub", b"_Cub", b"_nvrtc", b"gesvdjI", b"syevjI")),
+    *(word_pattern(stem, b"(?:in|ax)(?= ?\\()") for stem in (b"um", b"llm", b"ullm")),
     word_pattern(b"atomic", b"(?=[A-Z])" + _REST),
     *(word_pattern(word, _END) for word in (b"asm", b"_Bool", b"register", b"dlopen")),
 )

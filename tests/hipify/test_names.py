@@ -63,7 +63,7 @@ def test_every_header_that_is_emitted_is_installed(include):
 def test_the_quick_search_finds_every_name_that_matters():
     names = Names(Options("7.0"))
     wanted = [cuda for cuda, hip in tables.rows("names", 2) if hip != cuda]
-    found = WordFinder(names, (), ()).find(b" ".join(wanted))
+    found = WordFinder(names, (), ()).find(b"() ".join(wanted) + b"()")
     assert set(wanted) - set(found.distinct) == set()
 
 
