@@ -1,6 +1,10 @@
 """Generated trees, with all that patches tend to get wrong."""
 
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
+
+# Each example runs git hundreds of times, too slow for shrinking.
+few_examples = settings(max_examples=10, phases=[Phase.explicit, Phase.generate])
 
 _PATHS = ["a", "b c.txt", "d/e", "d/é", 'q"uote', "d", "tab\there"]
 _LINES = [b"x\n", b"y\r\n", b"-- \n", b"\n", b"--- a/x\n", b"caf\xe9\n", b"From me\n", b"end"]

@@ -32,7 +32,6 @@ _A_NEW_PATCH = (
     ),
     ("Other tools can have the result.", "patchkit export loud@main --format quilt -o series"),
 )
-_BUILD = "patchkit build loud --gfx gfx906 -o dist"
 
 
 @click.command("demo")
@@ -51,14 +50,8 @@ def command(folder: Path | None) -> None:
     demo.commit_an_edit(folder / demo.NAME)
     for remark, line in _A_NEW_PATCH:
         _show(remark, line, folder)
-    _show(
-        "A build would run this. Drop --dry-run where hipcc is installed.",
-        f"{_BUILD} --dry-run",
-        folder,
-    )
-    click.echo(
-        printable(f"\nYour turn: cd {shlex.quote(str(folder))}, and try `patchkit status loud`.")
-    )
+    click.echo(printable(f"\nYour turn: cd {shlex.quote(str(folder))}"))
+    click.echo("Where hipcc is installed, try: patchkit build loud --gfx gfx906 -o dist")
 
 
 def _show(remark: str, line: str, folder: Path) -> None:

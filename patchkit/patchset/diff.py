@@ -95,7 +95,9 @@ class FileDiff:
     def render(self) -> bytes:
         """The diff in git's format, `-p1`."""
         old, new = self.paths[0], self.paths[-1]
-        header = [f"diff --git {quote(f'a/{old}')} {quote(f'b/{new}')}"]
+        # With no labels below, only quotes tell GNU patch where a name with spaces ends.
+        names = (quote(name, spaces=not self.body) for name in (f"a/{old}", f"b/{new}"))
+        header = [f"diff --git {' '.join(names)}"]
         if self.old_path is None:
             header.append(f"new file mode {self.new_mode or '100644'}")
         elif self.new_path is None:
@@ -132,11 +134,11 @@ def _label(mark: str, side: str, path: str | None) -> str:
     return mark + quote(f"{side}/{path}") + ("\t" if " " in path else "")
 
 
-def quote(path: str) -> str:
+def quote(path: str, *, spaces: bool = False) -> str:
     """`path` as git writes it in a header."""
     raw = path.encode(errors="surrogateescape")
     escaped = _NEEDS_QUOTES.sub(lambda byte: b"\\%03o" % ord(byte[0]), raw).decode()
-    return path if escaped == path else f'"{escaped}"'
+    return path if escaped == path and not (spaces and " " in path) else f'"{escaped}"'
 
 
 def unquote(name: bytes) -> str:

@@ -18,7 +18,7 @@ from patchkit.patchset.model import MANIFEST, Patchset
 from patchkit.patchset.nodes import Document, Node
 from patchkit.patchset.render import Value
 
-_LONGEST_ID = 50
+_LONGEST_ID = 40
 
 
 class Draft:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Literal
 
 from patchkit.errors import ConflictError, InvalidInputError, PatchkitError, abridged
@@ -94,6 +94,9 @@ def _dep3(layer: Layer) -> bytes:
         raise _refusal(layer, "quilt cannot hold binary files", binary, "mbox")
     if pins := [d.paths[-1] for d in patch.diffs if SUBMODULE in (d.old_mode, d.new_mode)]:
         raise _refusal(layer, "quilt cannot move a submodule's pin", pins, "mbox")
+    folders = {str(parent) for path in patch.paths for parent in PurePosixPath(path).parents}
+    if swapped := sorted(folders.intersection(patch.paths)):
+        raise _refusal(layer, "quilt cannot swap a file and a folder", swapped, "mbox")
     if layer.step.why and layer.step.why not in patch.message:
         patch = replace(patch, message=f"{patch.message}\n\n{layer.step.why}")
     return as_dep3(patch, layer.step.track)

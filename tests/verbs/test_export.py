@@ -5,10 +5,10 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given
 
 from tests.repos import Repo, World, numbered
-from tests.trees import text_trees, trees, write_tree
+from tests.trees import few_examples, text_trees, trees, write_tree
 
 needs_quilt = pytest.mark.skipif(not shutil.which("quilt"), reason="quilt is not installed")
 
@@ -108,14 +108,16 @@ def round_trip(format, before, after):
         assert world.apply("copy").tree == checkout.tree
 
 
-@settings(max_examples=10)
+@few_examples
 @given(before=trees, after=trees)
 def test_mbox_gives_the_same_tree_by_git_am_and_by_import(before, after):
     round_trip("mbox", before, after)
 
 
 @needs_quilt
-@settings(max_examples=10)
+@few_examples
+@example(before={"b c": ("100644", b"")}, after={"d e": ("100755", b"")})
+@example(before={"d": ("100644", b"x")}, after={"d/e": ("100644", b"x")})
 @given(before=text_trees | trees, after=text_trees | trees)
 def test_series_gives_the_same_tree_by_quilt_and_by_import(before, after):
     round_trip("quilt", before, after)

@@ -2,11 +2,11 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 
 from patchkit.patchset import catalog, ownership
 from tests.repos import Repo, World, numbered
-from tests.trees import trees, write_tree
+from tests.trees import few_examples, trees, write_tree
 
 KERNEL = "#include <cuda_runtime.h>\nvoid f(void *p) { cudaFree(p); }\n"
 
@@ -240,7 +240,7 @@ def test_carried_result_can_be_stored_as_an_exact_form(world):
         assert world.run("apply", f"proj@{ref}", "--json").verdicts == {"p1": "needed"}
 
 
-@settings(max_examples=12)
+@few_examples
 @given(before=trees, after=trees)
 def test_edit_save_and_apply_elsewhere_gives_the_same_tree(before, after):
     with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:

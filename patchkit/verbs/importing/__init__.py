@@ -216,8 +216,7 @@ def _name_bases(draft: Draft, added: Mapping[str, Incoming], layers: Mapping[str
     """Note in each patch where it is known to fit, which helps to carry it later."""
     for step_id, layer in layers.items():
         incoming = added[step_id]
-        is_utf_16 = incoming.content[:2] in (b"\xff\xfe", b"\xfe\xff")
-        if layer.judgement.verdict is Verdict.NEEDED and not incoming.patch.base and not is_utf_16:
+        if layer.judgement.verdict is Verdict.NEEDED and not incoming.patch.base:
             commit = layer.before.locate(join(incoming.folder, incoming.patch.paths[0]))[0].upstream
             end = b"\r\n" if incoming.patch.saved_with_crlf else b"\n"
             text = incoming.content.removesuffix(end) + end

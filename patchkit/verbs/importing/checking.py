@@ -1,6 +1,7 @@
 """Trying imported patches on the revision that they were made for."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 
 from patchkit.errors import ConflictError, InvalidInputError
 from patchkit.git.tree import Tree
@@ -19,28 +20,39 @@ def check(
     layers: dict[str, Layer] = {}
     for layer in stack_steps(patchset, base, target):
         if incoming := added.get(layer.step.id):
-            if layer.judgement.verdict is Verdict.CONFLICT:
-                raise _misfit(layer, incoming, base)
+            if layer.judgement.verdict is not Verdict.NEEDED:
+                _refuse_misfit(layer, incoming, base)
             layers[layer.step.id] = layer
         if len(layers) == len(added):
             break
     return layers
 
 
-def _misfit(layer: Layer, incoming: Incoming, base: Tree) -> ConflictError:
-    hint = "Give the revision that it was made for as --base, or a submodule's path as --in."
+def _refuse_misfit(layer: Layer, incoming: Incoming, base: Tree) -> None:
+    """Carrying finds a moved file, and so would hide a wrong strip level."""
+    problem = f"{incoming.patch.file} does not fit {base.commit[:8]}"
+    if (level := _level_that_fits(layer.before, incoming)) is not None:
+        raise ConflictError(
+            f"{problem} at -p1, but does at -p{level}",
+            "Nothing was imported.",
+            hint=f"Pass --strip {level}, or say so in the series.",
+        )
+    if layer.judgement.verdict is Verdict.CONFLICT:
+        raise ConflictError(
+            f"{problem}: {layer.judgement.reason}",
+            *layer.judgement.details,
+            "Nothing was imported.",
+            hint="Give the revision that it was made for as --base, or a submodule's path as --in.",
+        )
+
+
+def _level_that_fits(tree: Tree, incoming: Incoming) -> int | None:
+    if all(diff.old_path is None for diff in incoming.patch.diffs):
+        return None  # A new file fits anywhere.
     for level in (0, 2, 3, 4):
-        try:
+        with suppress(InvalidInputError):
             patch = parse_patches(incoming.content, incoming.patch.file, level)[0]
-        except InvalidInputError:
-            continue
-        patch = patch.within(incoming.folder)
-        if layer.before.try_patch(patch.render_diff(), patch.paths):
-            hint = f"It fits at -p{level}: pass --strip {level}, or say so in the series."
-            break
-    return ConflictError(
-        f"{incoming.patch.file} does not fit {base.commit[:8]}: {layer.judgement.reason}",
-        *layer.judgement.details,
-        "Nothing was imported.",
-        hint=hint,
-    )
+            patch = patch.within(incoming.folder)
+            if tree.try_patch(patch.render_diff(), patch.paths):
+                return level
+    return None

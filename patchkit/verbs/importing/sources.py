@@ -19,6 +19,7 @@ from patchkit.patchset.writing import as_patch_file
 from patchkit.stack.diffs import diffs_between
 
 _RANGE = re.compile(r"(?:(?P<repository>.+)@)?(?P<start>[^@:.][^@:]*?)\.\.(?P<end>[^@:./][^@:]*)")
+_ENCODED = re.compile(rb"(?im)\A\xff\xfe|\A\xfe\xff|^content-transfer-encoding: *(base64|quoted)")
 _SAME_FIRST_FOLDER = re.compile(rb"^--- ([^/\s]+)/.*\n\+\+\+ \1/", re.MULTILINE)
 
 
@@ -26,7 +27,7 @@ _SAME_FIRST_FOLDER = re.compile(rb"^--- ([^/\s]+)/.*\n\+\+\+ \1/", re.MULTILINE)
 class Incoming:
     patch: Patch
     content: bytes
-    """The file to store: the original, where that is one patch at -p1."""
+    """The file to store: the original, where that is one patch in plain text at -p1."""
     title: str
     why: str
     track: tuple[str, ...]
@@ -86,7 +87,7 @@ class Reader:
                 hint="Say which: --strip 0 keeps it, --strip 1 drops it.",
             )
         patches = parse_patches(data, listed.file, 1 if strip is None else strip)
-        is_as_given = len(patches) == 1 and strip in (None, 1)
+        is_as_given = len(patches) == 1 and strip in (None, 1) and not _ENCODED.search(data)
         for patch in patches:
             why = purpose(patch)
             stem = re.sub(r"^\d+[-_]", "", listed.file.stem)
