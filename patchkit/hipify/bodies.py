@@ -28,6 +28,13 @@ class DeviceBodies:
         start, end = self._latest[1]
         return start <= offset < end
 
+    def function_at(self, offset: int) -> Span | None:
+        """The function whose body holds `offset`, with its parameters."""
+        if offset not in self:
+            return None
+        index, (_, end) = self._latest
+        return self._qualifiers[index], end
+
     def _body(self, index: int) -> Span:
         code, qualifier = self._code, self._qualifiers[index]
         limit = self._qualifiers[index + 1] if index + 1 < len(self._qualifiers) else len(code)

@@ -39,7 +39,7 @@ class CppConverter:
     def may_change(self, path: str, text: bytes, includes: Iterable[bytes]) -> bool:
         """False for most files, which then are not even lexed."""
         return (
-            path.endswith(DEVICE_SUFFIXES)
+            path.lower().endswith(DEVICE_SUFFIXES)
             or any(map(self._is_cuda_header, includes))
             or self._finder.may_hold_cuda(text)
         )
@@ -66,7 +66,7 @@ class CppConverter:
         if unit.is_device_code:
             compilers.convert_punctuation(unit)
             compilers.report_device_launches(unit)
-            overloads.report_overloads(unit)
+            overloads.convert_overloads(unit)
             warps.report_assumptions(unit)
         for offset, word in unit.words:
             if word in DEVICE_KEYWORDS or word in self.names.kept:

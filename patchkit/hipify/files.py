@@ -14,8 +14,8 @@ from patchkit.hipify.unit import DEVICE_SUFFIXES, Context, OwnNames
 
 CPP_SUFFIXES = (
     *DEVICE_SUFFIXES,
-    *(".c", ".cc", ".cpp", ".cxx", ".c++", ".C"),
-    *(".h", ".hh", ".hpp", ".hxx", ".h++", ".H", ".inl"),
+    *(".c", ".cc", ".cpp", ".cxx", ".c++"),
+    *(".h", ".hh", ".hpp", ".hxx", ".h++", ".inl"),
     *(".h.in", ".hpp.in", ".cpp.in"),
 )
 _WIDE_BOMS = (b"\xff\xfe", b"\xfe\xff")
@@ -35,7 +35,7 @@ class Converted:
 
 
 def is_source(path: str) -> bool:
-    return path.endswith((*CPP_SUFFIXES, ".py")) or is_cmake(path)
+    return path.lower().endswith((*CPP_SUFFIXES, ".py")) or is_cmake(path)
 
 
 class FileConverter:
@@ -55,7 +55,7 @@ class FileConverter:
             return Converted()
         if is_cmake(path):
             return Converted(findings=cmake_findings(path, text))
-        if path.endswith(".py"):
+        if path.lower().endswith(".py"):
             return self._convert_python(path, text)
         includes = scan_includes(text)
         uses_c_bool = b"<stdbool.h" in includes and b"_Bool" in text

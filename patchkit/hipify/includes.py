@@ -15,7 +15,8 @@ RUNTIME = b"hip/hip_runtime.h"
 _HEADER = re.compile(rb'([<"])([^>"\r\n]{1,400}?) ?[>"]')
 _NOT_BLANK = re.compile(rb"\S")
 _BUILT_IN = re.compile(
-    rb"\b(?:threadIdx|blockIdx|blockDim|gridDim|warpSize|dim3|atomic[A-Z]\w+|__(?!builtin_|sync_|atomic_)[a-z]\w+(?<!__)(?=\()"
+    rb"\b(?:threadIdx|blockIdx|blockDim|gridDim|warpSize|dim3|atomic[A-Z]\w+"
+    rb"|__(?!builtin_|sync_|atomic_)[a-z]\w+(?<!__)(?=\()"
     rb"|__host__|__forceinline__|(?:make_)?(?:u?(?:char|short|int|long)|float|double)[1-4])\b"
 )
 
@@ -82,7 +83,7 @@ def _lacks_runtime(unit: Unit, layout: Layout, lines: list[Line], headers: list[
     if any(line.include.header == RUNTIME for line in lines):
         return False
     runtimes = [line for line, header in zip(lines, headers, strict=True) if header == RUNTIME]
-    if not unit.path.endswith((".cu", ".cu.cc", ".cu.in")):
+    if not unit.path.lower().endswith((".cu", ".cu.cc", ".cu.in")):
         return not runtimes and _is_surely_device_code(unit)
     own = [line for line in lines if _may_use_cuda(unit, layout, line)]
     need = min((line.start for line in own), default=len(unit.code))
@@ -118,19 +119,14 @@ def _first_cuda_word(unit: Unit) -> int:
 def _is_surely_device_code(unit: Unit) -> bool:
     """A header that a plain C++ compiler may also see must not come to depend on HIP."""
     signs = (b"__global__", b"__device__") if unit.path.endswith(".cuh") else (b"__global__",)
-    return (
-        any(sign in unit.words.distinct for sign in signs)
-        and any(
-            word in signs
-            and not unit.branches.at(offset).is_conditional
-            and not unit.directive_at(offset)
-            for offset, word in unit.words
-        )
-        and not any(
-            directive.name == b"define" and unit.code.startswith(signs, directive.operand)
-            for directive in unit.directives
-        )
-    )
+    is_sure = False
+    for offset, word in unit.words:
+        if word in signs and (directive := unit.directive_at(offset)):
+            if directive.operand == offset:
+                return False  # The project defines the keyword away.
+        elif word in signs:
+            is_sure = is_sure or not unit.branches.at(offset).is_conditional
+    return is_sure
 
 
 def _top(unit: Unit) -> int:

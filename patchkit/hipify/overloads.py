@@ -1,8 +1,11 @@
 """Code that picks another overload under HIP than under CUDA, or none."""
 
 import re
+from functools import cache
 
-from patchkit.hipify.arguments import call_at
+from patchkit.hipify.arguments import Call, call_at
+from patchkit.hipify.arithmetic import Type, Variables, declared_variables, type_of
+from patchkit.hipify.bodies import QUALIFIERS
 from patchkit.hipify.lexer import before, last_word, word_pattern
 from patchkit.hipify.unit import Unit
 
@@ -11,46 +14,92 @@ _VECTOR_OPERATOR = re.compile(
     rb"\s{0,4}&\s{0,4}\w{1,40}\s{0,4},\s{0,4}(?:const\s{1,4})?\2\b"
 )
 _MIN_AND_MAX = [word_pattern(name, rb"(?= ?\()") for name in (b"min", b"max")]
+_PRINTF = word_pattern(b"printf", rb"(?= ?\()")
+_INDEX = re.compile(rb"(?:threadIdx|blockIdx|blockDim|gridDim)\.[xyz]")
+_AUTO_INDEX = re.compile(rb"auto \w{1,40} = (%s);" % _INDEX.pattern)
 _OTHER_MIN_AND_MAX = re.compile(
     rb"using\s+(?:namespace\s+std\b|std::m(?:in|ax)\b)|define[ \t]+m(?:in|ax)\b"
 )
-_REAL_VARIABLE = re.compile(rb"(?:float|double) (\w+)\s?[=;,)]")
-_REAL_NUMBER = re.compile(rb"-?(?:\d+\.\d*|\.\d+|\d+(?=e))(?:e[-+]?\d+)?f?")
+# CUDA has overloads for these pairs, which convert the first type to the second.
+_MIXED = {(Type.INT, Type.UNSIGNED): b"(unsigned)", (Type.FLOAT, Type.DOUBLE): b"(double)"}
 
 
-def report_overloads(unit: Unit) -> None:
+def convert_overloads(unit: Unit) -> None:
+    _report_vector_operators(unit)
+    _convert_min_and_max(unit)
+    if unit.options.release < (6, 4):
+        _cast_indexes(unit)
+
+
+def _cast_indexes(unit: Unit) -> None:
+    """In older HIP `threadIdx.x` is an object that converts to a number only when asked to."""
+    code = unit.code
+    starts = [found.start(1) for found in _AUTO_INDEX.finditer(code)]
+    for pattern in (*_MIN_AND_MAX, _PRINTF):
+        for name in pattern.finditer(code):
+            if call := call_at(code, name.end()):
+                starts += [
+                    start for start, end in call.arguments if _INDEX.fullmatch(code, start, end)
+                ]
+    for start in starts:
+        if not unit.branches.at(start).is_cuda_only:
+            unit.editor.insert(start, b"(unsigned)")
+
+
+def _report_vector_operators(unit: Unit) -> None:
     for found in _VECTOR_OPERATOR.finditer(unit.code):
         operator, vector = (part.decode() for part in found.groups())
         message = f"HIP's {vector} has its own {operator}, so uses of this one are ambiguous"
         unit.report(found.start(), "differs", message)
-    if unit.path.endswith(".cu"):
-        _report_host_min_and_max(unit)
 
 
-def _report_host_min_and_max(unit: Unit) -> None:
-    """CUDA overloads them for the host too. HIP's host versions truncate to int, silently."""
-    code = unit.code
-    for pattern in _MIN_AND_MAX:
-        calls = [
-            call for call in pattern.finditer(code) if _is_free_call_on_host(unit, call.start())
-        ]
-        if not calls or _OTHER_MIN_AND_MAX.search(code):
+def _convert_min_and_max(unit: Unit) -> None:
+    names = sorted(
+        (name.start(), name[0])
+        for pattern in _MIN_AND_MAX
+        for name in pattern.finditer(unit.code)
+        if _is_free_call(unit, name.start())
+    )
+    if not names:
+        return
+    variables_in = cache(lambda span: declared_variables(unit.code[slice(*span)]))
+    is_bare = unit.path.endswith(".cu") and not _OTHER_MIN_AND_MAX.search(unit.code)
+    for offset, name in names:
+        if not (call := call_at(unit.code, offset + len(name))) or len(call.arguments) != 2:
             continue
-        reals = {variable[1] for variable in _REAL_VARIABLE.finditer(code)}
-        for name in calls:
-            call = call_at(code, name.end())
-            arguments = [code[start:end] for start, end in call.arguments] if call else []
-            if any(each in reals or _REAL_NUMBER.fullmatch(each) for each in arguments):
-                function = name[0].decode()
-                message = f"on the host, HIP's {function} truncates to int; use f{function}"
-                unit.report(name.start(), "differs", message)
+        if function := unit.device_bodies.function_at(offset):
+            _unify_arguments(unit, call, variables_in(function))
+        elif is_bare and _truncates(unit, call, variables_in((0, len(unit.code)))):
+            message = f"on the host, HIP's {name.decode()} truncates to int; use f{name.decode()}"
+            unit.report(offset, "differs", message)
 
 
-def _is_free_call_on_host(unit: Unit, offset: int) -> bool:
+def _is_free_call(unit: Unit, offset: int) -> bool:
     leading = before(unit.code, offset)
     return (
         not leading.endswith((b"::", b".", b"->"))
         and last_word(leading) in (b"", b"return")
         and not unit.directive_at(offset)
-        and offset not in unit.device_bodies
+        and not unit.branches.at(offset).is_cuda_only
     )
+
+
+def _types(unit: Unit, call: Call, variables: Variables) -> list[Type | None]:
+    return [type_of(unit.code[start:end], variables) for start, end in call.arguments]
+
+
+def _unify_arguments(unit: Unit, call: Call, variables: Variables) -> None:
+    """Spell out the conversion in `min(unsigned, int)`, which HIP finds ambiguous."""
+    first, second = _types(unit, call, variables)
+    if first and second and (cast := _MIXED.get((min(first, second), max(first, second)))):
+        start, end = call.arguments[first > second]
+        is_plain = re.fullmatch(rb"[\w.]+", unit.code[start:end])
+        unit.editor.insert(start, cast if is_plain else cast + b"(")
+        unit.editor.insert(end, b"" if is_plain else b")")
+
+
+def _truncates(unit: Unit, call: Call, variables: Variables) -> bool:
+    function = before(unit.code, call.opening, reach=10_000).rpartition(b"\n}")[2]
+    if b"__host__" not in function and any(qualifier in function for qualifier in QUALIFIERS):
+        return False
+    return not {Type.FLOAT, Type.DOUBLE}.isdisjoint(_types(unit, call, variables))

@@ -67,7 +67,7 @@ class Unit:
         self.reporter = Reporter(text)
         self.own = OwnNames()
         self.is_device_code = (
-            path.endswith(DEVICE_SUFFIXES)
+            path.lower().endswith(DEVICE_SUFFIXES)
             or not DEVICE_KEYWORDS.isdisjoint(self.words.distinct)
             or any(word.endswith(b"_sync") for word in self.words.distinct)
         )

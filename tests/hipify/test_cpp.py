@@ -60,12 +60,30 @@ def test_a_statement_is_fitted_to_hip(cuda, hip):
 @needs_hipcc
 def test_the_fitted_statements_compile():
     functions = (f"void f{n}(float *p) {{\n  {cuda}\n}}\n" for n, cuda in enumerate(REWRITES))
-    assert_compiles(converted(DECLARATIONS + "".join(functions), "a.cu"))
+    mixing = MIXING % ";".join(cuda for cuda, hip in MIXED.items() if cuda != hip)
+    assert_compiles(converted(DECLARATIONS + "".join(functions) + mixing, "a.cu"))
 
 
 def test_device_code_frees_to_the_heap():
     cuda = "__device__ ~A() { if (p) cudaFree(p); } ~B() { cudaFree(p); }"
     assert converted(cuda) == "__device__ ~A() { if (p) ::free(p); } ~B() { hipFree(p); }"
+
+
+MIXED = {
+    "min(threadIdx.x + n, n - 1)": "min(threadIdx.x + n, (unsigned)(n - 1))",
+    "min(threadIdx.x, n)": "min((unsigned)threadIdx.x, (unsigned)n)",
+    'printf("%u", blockIdx.y)': 'printf("%u", (unsigned)blockIdx.y)',
+    "auto i = threadIdx.x; i += 1": "auto i = (unsigned)threadIdx.x; i += 1",
+    "max(n, u)": "max((unsigned)n, u)",
+    "max(x, 1e-3)": "max((double)x, 1e-3)",
+    **{same: same for same in ["max(x, 1.f)", "min(u, big)", "min(u, *p)", "min(u, p[n])"]},
+}
+MIXING = "__device__ void f(int n, unsigned u, const float x, unsigned long big, float *p) {%s;}"
+
+
+@pytest.mark.parametrize(("cuda", "hip"), MIXED.items())
+def test_a_conversion_that_cuda_makes_by_itself_is_spelt_out(cuda, hip):
+    assert converted(MIXING % cuda) == MIXING % hip
 
 
 def test_a_file_that_may_be_c_gets_a_c_cast():

@@ -69,6 +69,14 @@ def test_c_bool_is_respelt_only_in_the_headers_that_hipcc_reads():
     assert convert_files(files)[0] == files | {"a.h": header.replace("_Bool", "bool")}
 
 
+def test_a_suffix_may_be_in_capitals():
+    files = {"A.CU": CUDA, "SETUP.PY": "cudaFree(['-lcudart'])"}
+    assert convert_files(files)[0] == {
+        "A.CU": RUNTIME + HIP,
+        "SETUP.PY": "cudaFree(['-lamdhip64'])",
+    }
+
+
 def test_binary_files_are_skipped_and_utf_16_is_reported():
     wide = CUDA.encode("utf-16").decode("latin-1")
     assert changed({"a.cu": CUDA + "\0", "b.cu": wide}) == []
