@@ -17,6 +17,7 @@ import tarfile
 import tempfile
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
 
 from tests.sources import PYTORCH_1_13_1, download
@@ -109,8 +110,8 @@ def compare(folder: Path, runs: int) -> None:
     print(f"1,000 patches / 100        {thousand / new:5.2f}   target: at most 12, under 300 MB")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def main(compare: Callable[[Path, int], None], description: str) -> None:
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--runs", type=int, default=5)
     runs = parser.parse_args().runs
     with tempfile.TemporaryDirectory() as folder:
@@ -119,4 +120,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(compare, __doc__)

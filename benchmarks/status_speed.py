@@ -6,14 +6,11 @@ Whole commands are timed, in turns, and the medians are compared. git is given a
 is not timed; patchkit is given its mirror, and no result of an earlier run.
 """
 
-import argparse
-import os
 import statistics
 import sys
-import tempfile
 from pathlib import Path
 
-from benchmarks.apply_speed import IDENTITY, git, make_patchset, make_upstream, measure
+from benchmarks.apply_speed import IDENTITY, git, main, make_patchset, make_upstream, measure
 
 
 def compare(folder: Path, runs: int) -> None:
@@ -35,14 +32,5 @@ def compare(folder: Path, runs: int) -> None:
     print(f"\nstatus / am      {own / peer:5.2f}   target: under 3")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=5)
-    runs = parser.parse_args().runs
-    with tempfile.TemporaryDirectory() as folder:
-        os.environ |= {"XDG_CACHE_HOME": f"{folder}/cache", "GIT_CONFIG_GLOBAL": os.devnull}
-        compare(Path(folder), runs)
-
-
 if __name__ == "__main__":
-    main()
+    main(compare, __doc__)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from patchkit.errors import ConflictError, InvalidInputError, PatchkitError
 
 if TYPE_CHECKING:
+    from patchkit.build.options import BuildOptions
     from patchkit.patchset.catalog import load_patchset
     from patchkit.patchset.model import Patchset
     from patchkit.patchset.target import Target
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "Applied",
+    "BuildOptions",
     "ConflictError",
     "InvalidInputError",
     "PatchkitError",
@@ -57,6 +59,7 @@ __all__ = [
 # Loaded on first use, so that `patchkit --help` does not wait for git, YAML and libcst.
 _HOMES = {
     "Applied": "verbs.apply",
+    "BuildOptions": "build.options",
     "Patchset": "patchset.model",
     "Progress": "progress",
     "StepResult": "verbs.results",

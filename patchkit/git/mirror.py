@@ -19,6 +19,7 @@ ANSWER_SECONDS = 20
 
 _COMMIT_ID = re.compile(r"[0-9a-f]{40}")
 _NOT_A_REF = re.compile(r"^[-+/]|[\x00-\x20:*?\[\\]|\.\.|@\{")
+_NOT_THERE = re.compile(r"not our ref ([0-9a-f]{40})")
 _RENAMES = {"master": "main", "main": "master"}
 _FILTERING_SERVER = "git -c uploadpack.allowFilter=true -c uploadpack.allowAnySHA1InWant=true"
 _STALL = {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": "300"}
@@ -120,8 +121,19 @@ class Mirror:
             self.refresh()
         elif self._may_not_fetch:
             raise self._unreachable(f"{len(blobs)} of its files are not in the cache")
-        elif blobs:
-            self._fetch("Fetching files of", blobs, setting="fetch.negotiationAlgorithm=noop")
+        else:
+            self._fetch_present(set(blobs))
+
+    def _fetch_present(self, blobs: set[str]) -> None:
+        """A server that lacks one blob refuses the whole request, and names only that blob."""
+        while blobs:
+            try:
+                self._fetch("Fetching files of", blobs, setting="fetch.negotiationAlgorithm=noop")
+                return
+            except UnreachableError as error:
+                if not (lacking := blobs.intersection(_NOT_THERE.findall(str(error)))):
+                    raise
+                blobs -= lacking
 
     def user_setting(self, key: str) -> str | None:
         """The user's value for `key`, which may be set in a local upstream's own config."""

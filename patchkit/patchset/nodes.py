@@ -19,6 +19,12 @@ MAX_VALUES = 200_000
 
 T = TypeVar("T")
 _Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_SYNTAX_HINTS = {
+    "\t": "Indent with spaces: YAML does not allow tabs.",
+    "\N{NO-BREAK SPACE}": "Replace the no-break space, which comes from pasting, with a plain one.",
+    "```": "Remove the ``` lines, which are Markdown.",
+    "": "Check the indentation, and quote values that hold `: ` or start with {, * or >.",
+}
 _BOMS = {
     codecs.BOM_UTF8: "utf-8",
     codecs.BOM_UTF16_LE: "utf-16-le",
@@ -202,10 +208,8 @@ class Document:
     def _invalid(self, line: int, problem: str) -> InvalidInputError:
         if "nesting depth" in problem:  # The scanner reads ahead, and may meet its own limit first.
             return self._past_limits(line)
-        text = "".join(self.text.splitlines()[line - 1 : line])
-        hint = "Check the indentation, and quote values that hold `: ` or start with {, * or >."
-        if "\t" in text:
-            hint = "Indent with spaces: YAML does not allow tabs."
+        text = "\n".join(self.text.splitlines()[max(line - 2, 0) : line])
+        hint = next(hint for sign, hint in _SYNTAX_HINTS.items() if sign in text)
         return InvalidInputError(f"{self.file}:{line}: not valid YAML: {problem}", hint=hint)
 
     def _check_limits(self) -> None:

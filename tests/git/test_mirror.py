@@ -67,12 +67,13 @@ def test_mirror_of_a_url_holds_only_the_files_that_were_needed(world):
     assert world.apply(f"proj@{old}").read("a.txt") == numbered()
 
 
-def test_partial_upstream_works_where_the_commit_s_files_are_there(world):
+@SCHEMES
+def test_partial_upstream_works_where_the_commit_s_files_are_there(world, scheme):
     upstream = world.repo(files={"big": "large\n"})
     old, blob = upstream.head, upstream.git("rev-parse", "HEAD:big")
     upstream.commit({"big": None, "a": "a\n"})
     (upstream.path / ".git/objects" / blob[:2] / blob[2:]).unlink()
-    world.patchset(upstream)
+    world.patchset(f"{scheme}{upstream.path}")
     assert world.apply().read("a") == "a\n"
     error = world.run("apply", f"proj@{old}", code=1).err
     assert "partial repository" in error and "big" in error

@@ -59,6 +59,8 @@ def test_manifest_reads_the_same_however_it_was_saved(encoding, line_end):
         (STEP + "    retired: [{from: --all}]\n", 6, "commit id"),
         (STEP + "    symptoms: ['(']\n", 6, "regular expression"),
         (STEP + "\twhy: x\n", 6, "tabs"),
+        ("```yaml\n" + STEP + "```\n", 1, "Markdown"),
+        (STEP + "    why:\xa0x\n    in: y\n", 7, "no-break space"),
         (STEP + "refs: {main: --upload-pack=x}\n", 6, "cannot start with -"),
         (STEP.replace("../up", "-oProxyCommand=x"), 2, "not a URL"),
         ("future: key\n" + STEP.replace("format: 1", "format: 2"), 2, "Upgrade patchkit"),
