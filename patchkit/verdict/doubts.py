@@ -10,6 +10,7 @@ from patchkit.verdict.outline import CONDITIONS
 from patchkit.verdict.tokens import NAME, Text
 
 _NEARBY_LINES = 3
+_GUARD_LINES = 8
 _SECTION_LINES = 15
 
 
@@ -22,7 +23,7 @@ class Objection:
 
 
 def objection(merge: Merge, block: Block, *, base_is_known: bool) -> Objection | None:
-    if echoed := _echoed_lines(merge, block):
+    if echoed := _echoed_lines(merge, block, base_is_known):
         return Objection("added these lines in another place", echoed)
     if names := _shared_novelties(merge, block) or _shared_vocabulary(merge, block):
         return Objection(f"brought in `{names[0].decode()}` in its own way", names)
@@ -32,8 +33,9 @@ def objection(merge: Merge, block: Block, *, base_is_known: bool) -> Objection |
     for change in theirs.touching(block.old):
         if not base_is_known or not _can_share_a_place(merge, block, change):
             return Objection("changed the same place")
-    nearby = _theirs_alone(merge, base.whole_lines(block.old, margin=1))
-    if any(_adds_a_condition(merge, each) for each in nearby):
+    lines = base.whole_lines(block.old)
+    leading = range(base.whole_lines(lines, margin=1).start, lines.stop)
+    if any(_adds_a_condition(merge, each, lines) for each in _theirs_alone(merge, leading)):
         return Objection("added a condition next to these lines")
     return None
 
@@ -44,11 +46,13 @@ def _theirs_alone(merge: Merge, span: range) -> list[Change]:
     return [change for change in merge.since_base.touching(span) if change not in shared]
 
 
-def _echoed_lines(merge: Merge, block: Block) -> tuple[bytes, ...]:
+def _echoed_lines(merge: Merge, block: Block, base_is_known: bool) -> tuple[bytes, ...]:
     delta = merge.delta
     elsewhere = [line for each in merge.blocks(State.PRESENT) for line in delta.added_lines(each)]
     lines = [line for line in delta.added_lines(block) if line not in elsewhere]
-    echoed = [line for line in lines if merge.target.count(line) > delta.base.count(line)]
+    # A guessed base is mostly upstream's own text, so it cannot show what upstream has added.
+    usual = delta.base.count if base_is_known or len(lines) < 2 else lambda _: 0
+    echoed = [line for line in lines if merge.target.count(line) > usual(line)]
     return tuple(echoed) if 2 * len(echoed) > len(lines) else ()
 
 
@@ -147,12 +151,17 @@ def _is_a_definition(merge: Merge, block: Block) -> bool:
     return starts_one and words[0] not in CONDITIONS and is_new
 
 
-def _adds_a_condition(merge: Merge, change: Change) -> bool:
+def _adds_a_condition(merge: Merge, change: Change, lines: range) -> bool:
+    """Whether the end of a change that faces `lines` has a condition that was not there."""
+
     def count(words: list[bytes]) -> int:
-        return sum(word in CONDITIONS for word in words)
+        return sum(word.lower() in CONDITIONS for word in words)
 
     target = merge.target
-    is_own_function = any(not target.indent(line.start) for line in target.lines(change.new))
-    if is_own_function and target.language.name == "c" and b"#" not in target.words(change.new):
+    added = target.lines(change.new) or [change.new]
+    facing = added[-_GUARD_LINES:] if change.old.stop <= lines.start else added[:_GUARD_LINES]
+    words = [word for line in facing for word in target.words(line)]
+    is_own_function = any(line and not target.indent(line.start) for line in facing)
+    if is_own_function and target.language.name == "c" and b"#" not in words:
         return False
-    return count(target.words(change.new)) > count(merge.delta.base.words(change.old))
+    return count(words) > count(merge.delta.base.words(change.old))

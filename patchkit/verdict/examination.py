@@ -160,9 +160,14 @@ class Examination:
         for block in self.delta.blocks:
             if not (deleted := deleted_text(self.delta, block)):
                 continue
-            if was_only_moved(self.merge, block):
+            merge, arrival = self.merge, self.timeline.arrival
+            if arrival and all(map(self.delta.patched.count, deleted)):
+                # More of a common line tell nothing, unless they came as this one went.
+                merge = Merge(self.delta, self.timeline.content(arrival.new))
+            commits = [arrival] if arrival else self.timeline.touching([block])
+            if was_only_moved(merge, block):
                 yield self._problem(block, Objection("moved what the patch deletes", (*deleted,)))
-            elif home := self._new_home(self.timeline.touching([block]), deleted):
+            elif home := self._new_home(commits, deleted):
                 yield self._problem(block, Objection(f"moved what the patch deletes to {home}"))
 
     def _moves(self, absent: list[Block]) -> Iterator[Problem]:

@@ -13,7 +13,7 @@ from patchkit.verdict.languages import language_of
 from patchkit.verdict.tokens import NAME
 
 _HEADING = re.compile(rb"^@@ [^@\n]*@@ ?(.*)", re.MULTILINE)
-_FUNCTION = re.compile(rb"^(?=[A-Za-z_])[^\n;(]*?(\w+) ?\([^\n;]*$", re.MULTILINE)
+_FUNCTION = re.compile(rb"^(?=[A-Za-z_])[^\n;(]{0,200}?\b(\w+) ?\([^\n;]*$", re.MULTILINE)
 
 
 class Doubt(Enum):

@@ -3,7 +3,7 @@ in the one place that looks like it. This only proposes; the merge still has to 
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from patchkit.patchset.diff import Hunk
 from patchkit.verdict.align import TOKEN_ANCHORS, differences
@@ -39,6 +39,7 @@ def guess_base(
                 return None
             start = max(stated_line(hunk), done)
             window = range(start, start + len(hunk.before))
+        window = _widened(window, hunk, lines)
         between = lines[done : window.start]
         base += between + hunk.before
         patched += between + hunk.after
@@ -46,6 +47,20 @@ def guess_base(
     old, new = (_joined(each + lines[done:]) for each in (base, patched))
     result = new if insist else FileChange(change.diffs[1:]).apply(new)
     return None if result is None else (old, result)
+
+
+def _widened(window: range, hunk: Hunk, lines: list[bytes]) -> range:
+    """With the hunk's blank edges, and up to the end of the file where the hunk says it is there.
+
+    Whatever upstream has beyond that edge then shows as its change, and may be the patch's lines.
+    """
+    start, stop = window.start, min(window.stop, len(lines))
+    for _ in takewhile(bytes.isspace, hunk.before):
+        start -= 0 < start <= len(lines) and lines[start - 1].isspace()
+    for _ in takewhile(bytes.isspace, reversed(hunk.before)):
+        stop += stop < len(lines) and lines[stop].isspace()
+    is_first = hunk.old_start <= 1 and hunk.lines[0][0] != " "
+    return range(0 if is_first else start, stop if hunk.lines[-1][0] == " " else len(lines))
 
 
 def _overlap(hunk: Hunk) -> int:
@@ -81,7 +96,7 @@ class _Index:
             return None
         close = [each for each in matches if each.likeness > best.likeness - _LEAD]
         if all(_overlaps(each.lines, best.lines) for each in close):
-            return best.lines
+            return range(min(m.lines.start for m in close), max(m.lines.stop for m in close))
         stated = range(stated_line(hunk), stated_line(hunk) + 1 + _blanks(hunk))
         exact = [each for each in close if each.likeness == 1 and each.lines.start in stated]
         return max((each.lines for each in exact), key=len, default=None)

@@ -1,7 +1,7 @@
 """The three-way comparison of one file: which blocks of a patch upstream lacks, has, or changed."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
@@ -43,11 +43,11 @@ class Delta:
     """What a patch does to one file, in tokens."""
 
     def __init__(self, base: bytes, patched: bytes, language: Language) -> None:
-        for self.detail in Detail:
-            self.base = tokenize(base, language, self.detail)
-            self.patched = tokenize(patched, language, self.detail)
-            if self.base.keys != self.patched.keys:
+        for detail in Detail:
+            old, new = tokenize(base, language, detail), tokenize(patched, language, detail)
+            if old.keys != new.keys:
                 break
+        self.detail, self.base, self.patched = detail, old, new
         self.alignment = Alignment(self.base, self.patched)
         runs: list[list[Change]] = []
         for edit in self.alignment.changes:
@@ -156,9 +156,8 @@ class Merge:
         return self.target.count(phrase) > base.count(phrase)
 
 
-def _holds(alignment: Alignment, edits: Iterable[Change], other: Text) -> bool:
+def _holds(alignment: Alignment, edits: Sequence[Change], other: Text) -> bool:
     """Whether the new text of `alignment` has the old side of `edits`, whose new one is `other`."""
-    edits = list(edits)
     for edit in edits:
         if alignment.overlapping(edit.old):
             return False
@@ -214,9 +213,7 @@ def _has_its_own_surroundings(alignment: Alignment, span: range) -> bool:
     later = alignment.touching(range(span.stop, len(old)))
     start = max((c.old.stop for c in earlier if c.old.stop <= span.start), default=0)
     stop = min((c.old.start for c in later if c.old.start >= span.stop), default=len(old))
-    if start == stop:
-        return True
-    if start == 0 or stop == len(old):
+    if start in (0, stop) or stop == len(old):
         return True
     phrase = old.phrase(range(start, stop))
     return old.count(phrase) == alignment.new.count(phrase) or not alignment.new.count(phrase)

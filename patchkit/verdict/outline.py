@@ -1,10 +1,16 @@
 """What a line stands under: its function, and the conditions that decide whether it runs."""
 
+from bisect import bisect_right
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
 from patchkit.verdict.tokens import Text
 
 CONDITIONS = frozenset(b"if ifdef ifndef ifeq ifneq elif elseif else case switch unless".split())
-_OPENERS = frozenset(b"if ifdef ifndef ifeq ifneq".split())
-_CLOSERS = frozenset(b"endif fi".split())
+_KEYWORDS: dict[bytes, Literal["if", "endif"]] = {
+    **dict.fromkeys((b"if", b"ifdef", b"ifndef", b"ifeq", b"ifneq"), "if"),
+    **dict.fromkeys((b"endif", b"fi"), "endif"),
+}
 _CONTAINERS = frozenset(b"namespace extern class struct public private protected".split())
 
 
@@ -14,31 +20,47 @@ def anchor(text: Text, span: range) -> int:
     return span.start - (ends_a_block and span.start > 1)
 
 
+class _Line(NamedTuple):
+    span: range
+    width: int
+    role: Literal["if", "endif", "brace", "plain"]
+
+
 def headings(text: Text, index: int) -> list[range]:
     """The lines that enclose a token, innermost first, each up to its first bracket."""
+    lines = _outline(text)
+    above = bisect_right(lines, index, key=lambda line: line.span.stop)
     found = []
     indent, closed = _width(text, index), 0
-    for line in reversed(text.lines(range(1, text.whole_lines(range(index, index)).start))):
-        words = text.words(line[:4])
-        if not words or line.start in text.quoted or words[0] in (b"{", b")", b"]"):
+    for span, width, role in reversed(lines[:above]):
+        if role == "endif":
+            closed += 1
+        elif role == "if" and closed:
+            closed -= 1
+        elif role == "brace" and width == indent:
+            indent -= 1
+        elif role == "if" or width < indent:
+            indent = indent if role == "if" else width
+            found.append(_up_to_bracket(text, span))
+    return [each for each in found if _CONTAINERS.isdisjoint(text.words(each)[:1])]
+
+
+@lru_cache(maxsize=8)
+def _outline(text: Text) -> list[_Line]:
+    """The lines that can open or close a block: by keyword where there is one, else by indent."""
+    found = []
+    for span in text.lines(range(1, len(text))):
+        words = text.words(span[:4])
+        if not words or span.start in text.quoted or words[0] in (b"{", b")", b"]"):
             continue
         is_directive = words[0] == b"#"
-        first = words[is_directive] if len(words) > is_directive else b""
-        has_closer = is_directive or text.language.name in ("make", "cmake", "shell")
-        if has_closer and first in _CLOSERS:
-            closed += 1
-        elif has_closer and first in _OPENERS and closed:
-            closed -= 1
-        elif has_closer and first in _OPENERS:
-            found.append(_up_to_bracket(text, line))
-        elif words[0] == b"}" and _width(text, line.start) == indent:
-            indent -= 1
-        elif not has_closer and (width := _width(text, line.start)) < indent:
-            is_label = text.language.name == "c" and words[1:] == [b":"]
-            if not is_label:
-                indent = width
-                found.append(_up_to_bracket(text, line))
-    return [each for each in found if _CONTAINERS.isdisjoint(text.words(each)[:1])]
+        if is_directive or text.language.name in ("make", "cmake", "shell"):
+            if role := _KEYWORDS.get(b"".join(words[is_directive:][:1]).lower()):
+                found.append(_Line(span, 0, role))
+        elif text.language.name != "c" or words[1:] != [b":"]:
+            width = _width(text, span.start)
+            found.append(_Line(span, width, "brace" if words[0] == b"}" else "plain"))
+    return found
 
 
 def function_before(text: Text, index: int) -> range:

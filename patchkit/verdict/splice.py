@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from patchkit.verdict.align import Change
 from patchkit.verdict.merge import Block, Merge
+from patchkit.verdict.tokens import Detail
 
 _INDENTED = re.compile(rb"(?<=\n)[ \t]*(?=\S|\Z)")
 _NEARBY_LINES = 12
@@ -111,8 +112,9 @@ def _reindent(gap: bytes, indents: dict[bytes, bytes]) -> bytes:
 
 
 def _with_line_ends(merge: Merge, gap: bytes) -> bytes:
-    """`gap` with upstream's line ends, if upstream has changed them."""
-    was_crlf, is_crlf = (b"\r\n" in text.content for text in (merge.delta.base, merge.target))
-    if was_crlf == is_crlf:
+    """`gap` with the line ends of upstream's file, unless those are mixed or are the point."""
+    content = merge.target.content
+    lines, crlf = content.count(b"\n"), content.count(b"\r\n")
+    if not lines or crlf not in (0, lines) or merge.delta.detail is Detail.LAYOUT:
         return gap
-    return re.sub(rb"\r?\n", b"\r\n" if is_crlf else b"\n", gap)
+    return re.sub(rb"\r?\n", b"\r\n" if crlf else b"\n", gap)

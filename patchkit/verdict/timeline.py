@@ -64,11 +64,11 @@ class Timeline:
     def _has_all(self, blob: str | None) -> bool:
         return self._states(blob) == {State.PRESENT}
 
-    def _content(self, blob: str | None) -> bytes:
+    def content(self, blob: str | None) -> bytes:
         return at_hand(self.repository, blob) or b""
 
     def _read_states(self, blob: str | None) -> set[State]:
-        return set(Merge(self.delta, self._content(blob)).states.values())
+        return set(Merge(self.delta, self.content(blob)).states.values())
 
     def _counting(self, needles: list[bytes]) -> set[Revision]:
         return set(counting(self.repository, self.revisions[::-1], needles))
@@ -79,7 +79,7 @@ class Timeline:
 
     def _read_passages(self, blob: str | None) -> dict[tuple[Block, int], int]:
         """For each block and margin, a digest of what this version has in that place."""
-        lines = split_lines(self._content(blob))
+        lines = split_lines(self.content(blob))
         numbers, keys = _filled(lines)
         changes = differences(self._base_lines[1], keys, LINE_ANCHORS)
 

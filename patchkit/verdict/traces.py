@@ -27,10 +27,10 @@ def still_shows(merge: Merge, block: Block) -> bool:
     if not (brought or took):
         brought, took = [*gained.elements()], [*lost.elements()]
     their_gain, their_loss = _balance(merge.since_base, merge.since_base.touching(near))
+    # A deletion leaves nothing to recognise, so none of its words may be back.
+    checks = ((brought, their_gain, _SHARE), (took, their_loss, _SHARE if brought else 1))
     return bool(brought or took) and all(
-        resembles(words, [*theirs.elements()], _SHARE)
-        for words, theirs in ((brought, their_gain), (took, their_loss))
-        if words
+        resembles(words, [*theirs.elements()], share) for words, theirs, share in checks if words
     )
 
 
@@ -41,7 +41,8 @@ def deleted_text(delta: Delta, block: Block) -> list[bytes]:
         return []
     if base.opens_line(block.old.start) and base.opens_line(block.old.stop):
         return delta.removed_lines(block)
-    return [base.phrase(e.old) for e in block.edits if not e.new and any(base.names(e.old))]
+    phrases = [base.phrase(e.old) for e in block.edits if not e.new and any(base.names(e.old))]
+    return [phrase for phrase in phrases if not delta.patched.count(phrase)]
 
 
 def was_only_moved(merge: Merge, block: Block) -> bool:

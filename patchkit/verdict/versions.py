@@ -6,7 +6,7 @@ from functools import cached_property
 from posixpath import basename, dirname
 
 from patchkit.git.log import find_commit
-from patchkit.git.objects import Entry, object_id
+from patchkit.git.objects import SUBMODULE, Entry, object_id
 from patchkit.git.tree import Tree
 from patchkit.patchset.patch import Patch
 from patchkit.verdict import past
@@ -52,7 +52,7 @@ class Versions:
         if any(map(self._has, names)):
             return names
         renamed = past.later_names(self.repository, names[-1]) if self.search else []
-        if not renamed and self.change.old_path and self.change.new_path:
+        if not renamed and self.change.old_path and len(names) == 1:
             renamed = self._namesake()
         return names + renamed
 
@@ -77,7 +77,12 @@ class Versions:
 
     @cached_property
     def stated_commit(self) -> str | None:
-        return find_commit(self.tree.store, self.patch.base) if self.patch.base else None
+        """The patch's `base-commit`; for a submodule's file, also the commit that it pins."""
+        commit = self.patch.base and find_commit(self.tree.store, self.patch.base)
+        pin = commit and self._prefix and past.entry_at(self.tree, commit, self._prefix)
+        if pin and pin.mode == SUBMODULE:
+            return find_commit(self.tree.store, pin.id)
+        return commit or None
 
     @cached_property
     def stated_blob(self) -> str | None:
@@ -231,6 +236,8 @@ class Versions:
         for revision in self._all_revisions:
             content = at_hand(self.repository, revision.new) if revision.new else None
             if base := self._first_fit(self._as_left_by_earlier(content), revision.commit):
+                if self.change.apply(base.content, as_git=True) is None:
+                    continue
                 is_named = bool(named and revision.new and revision.new.startswith(named))
                 is_in_place = self.change.is_at_stated_lines(base.content)
                 doubt = self.change.doubt(base.content, None)

@@ -86,6 +86,26 @@ def test_without_a_search_no_commit_is_named(world, theirs, verdict):
     assert (answer.verdict, answer.fixed_by, answer.suspects) == (verdict, None, ())
 
 
+@pytest.mark.parametrize("search", [True, False])
+@pytest.mark.parametrize("where", ["{new}{old}", "{old}{new}"])
+@pytest.mark.parametrize(("taken", "verdict"), [("= 1", "merged"), ("= 2", "conflict")])
+def test_line_at_an_end_of_the_file_is_not_added_twice(world, where, taken, verdict, search):
+    ours, theirs = (where.format(old=SOURCE, new=f"int added {x};\n") for x in ("= 1", taken))
+
+    answer, _ = after(world, SOURCE, ours, theirs, base=False, search=search)
+
+    assert answer.verdict == verdict
+
+
+def test_lf_patch_gives_a_crlf_file_crlf_lines(world):
+    fixed = edited(SOURCE, ("    close_source", "    verify(data);\n    close_source"))
+    crlf = SOURCE.replace("\n", "\r\n")
+
+    answer, _ = after(world, SOURCE, fixed, crlf, base=False, search=False)
+
+    assert answer.files["io.c"] == fixed.replace("\n", "\r\n")
+
+
 def test_hunk_with_two_likely_places_and_no_history_is_a_conflict(world):
     twins = "".join(f"[{name}]\n{numbered(9)}" for name in ("a", "b"))
     fixed = edited(twins, ("line 5", "fixed"))

@@ -156,6 +156,17 @@ def test_deletion_that_upstream_made_is_merged(world):
     assert (answer.verdict, answer.fixed_by) == ("merged", commits[0])
 
 
+def test_deleted_line_that_came_back_edited_is_not_merged(world):
+    fixed = edited(SOURCE, ("    close_source(data);\n", ""))
+    back = edited(
+        SOURCE, ("close_source(data)", "close_source(all)"), ("    open_source(data);\n", "")
+    )
+
+    answer, _ = after(world, SOURCE, fixed, fixed, back)
+
+    assert answer.verdict == "conflict"
+
+
 def test_line_that_upstream_edited_is_not_taken_as_deleted(world):
     fixed = edited(SOURCE, ("    flush_sink(data);\n", ""))
 
@@ -282,6 +293,14 @@ def test_part_that_was_withdrawn_before_the_branch_was_merged_is_a_conflict(worl
     repo.commit({"io.c": edited(SOURCE, GUARD)}, "Address the review")
     repo.git("checkout", "-q", "main")
     repo.git("merge", "-q", "--no-ff", "-m", "Merge the proposal", "proposal")
+
+    assert ask(world, repo, patch).verdict == "conflict"
+
+
+def test_rename_is_not_merged_if_upstream_chose_another_name(world):
+    repo = world.repo(files={"io.c": SOURCE})
+    patch = repo.mail({"io.c": None, "ours.c": SOURCE})
+    repo.commit({"io.c": None, "src/io.c": SOURCE})
 
     assert ask(world, repo, patch).verdict == "conflict"
 
