@@ -138,7 +138,7 @@ def _open(
         hint = f"{suggestion(name, known) or ''} To create it, give --upstream URL|PATH."
         raise InvalidInputError(f"no patchset is named {name}", hint=hint.strip())
     entries: dict[str, Value] = {"format": FORMAT, "upstream": redact(locate(upstream, Path.cwd()))}
-    if base:
+    if base and base != "HEAD":
         entries["refs"] = {base: base}
     document = edit.new_manifest(
         own_folders(patchsets)[0] / name / MANIFEST, entries | {"steps": []}
