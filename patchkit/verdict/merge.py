@@ -98,10 +98,12 @@ class Merge:
     @cached_property
     def states(self) -> dict[Block, State]:
         states = {block: self._state(block) for block in self.delta.blocks}
-        if set(states.values()) != {State.PRESENT}:
-            for block, state in states.items():
-                if state is State.PRESENT and not self._is_upstreams_doing(block):
-                    states[block] = State.REWRITTEN
+        is_whole = set(states.values()) == {State.PRESENT}
+        for block, state in states.items():
+            # A whole move can be drawn in two ways, and upstream's need not be the patch's.
+            is_exempt = is_whole and not self.delta.removed_lines(block)
+            if state is State.PRESENT and not is_exempt and not self._is_upstreams_doing(block):
+                states[block] = State.REWRITTEN
         return states
 
     def blocks(self, state: State) -> list[Block]:
@@ -110,7 +112,7 @@ class Merge:
     @property
     def is_empty(self) -> bool:
         """Whether upstream has all of it."""
-        return all(self._state(block) is State.PRESENT for block in self.delta.blocks)
+        return all(state is State.PRESENT for state in self.states.values())
 
     def line_number(self, block: Block) -> int:
         """About where a block's place is in upstream's file."""
@@ -139,7 +141,7 @@ class Merge:
         return State.ABSENT if has_old else State.PRESENT
 
     def _is_upstreams_doing(self, block: Block) -> bool:
-        """Half of a move can look done, by text that upstream has left where it always was."""
+        """A block can look done when text that was always there is taken for its neighbour."""
         old = [index for edit in block.edits for index in edit.old]
         new = [self.since_patched.forward[index] for edit in block.edits for index in edit.new]
         kept = sum(index in self.since_base.forward for index in old)
@@ -147,7 +149,10 @@ class Merge:
         return 2 * kept <= len(old) + len(new)
 
     def _adds_lines(self, change: Change) -> bool:
-        return len(self.target.lines(change.new)) > len(self.delta.patched.lines(change.old))
+        patched = self.delta.patched
+        is_within_a_line = change.old and patched.whole_lines(change.old) != change.old
+        kept = len(patched.lines(change.old)) if is_within_a_line else 0
+        return len(self.target.lines(change.new)) > kept
 
     def _is_repeated(self, block: Block) -> bool:
         """Whether the block's lines, as patched, have become more common."""

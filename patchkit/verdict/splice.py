@@ -115,6 +115,7 @@ def _with_line_ends(merge: Merge, gap: bytes) -> bytes:
     """`gap` with the line ends of upstream's file, unless those are mixed or are the point."""
     content = merge.target.content
     lines, crlf = content.count(b"\n"), content.count(b"\r\n")
-    if not lines or crlf not in (0, lines) or merge.delta.detail is Detail.LAYOUT:
+    is_the_point = merge.delta.detail is Detail.LAYOUT or content == merge.delta.base.content
+    if not lines or crlf not in (0, lines) or is_the_point:
         return gap
     return re.sub(rb"\r?\n", b"\r\n" if crlf else b"\n", gap)

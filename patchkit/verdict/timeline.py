@@ -62,7 +62,16 @@ class Timeline:
         return [each for each in later if self._changes(each, blocks, margin=1)]
 
     def _has_all(self, blob: str | None) -> bool:
-        return self._states(blob) == {State.PRESENT}
+        content = self.content(blob)
+        may_have = all(word in content for word in self._added_words)
+        return may_have and self._states(blob) == {State.PRESENT}
+
+    @cached_property
+    def _added_words(self) -> set[bytes]:
+        """Looking for these is far cheaper than a merge, and rules out most versions."""
+        edits = self.delta.alignment.changes
+        words = {word for edit in edits for word in self.delta.patched.words(edit.new)}
+        return {word for word in words if word[:1].isalnum()}
 
     def content(self, blob: str | None) -> bytes:
         return at_hand(self.repository, blob) or b""

@@ -61,7 +61,9 @@ class Text:
     @cached_property
     def line_starts(self) -> list[int]:
         """The first token of each line that has one."""
-        return [index for index in range(1, len(self)) if self.opens_line(index)]
+        find, gaps = self.content.find, zip(self.ends[1:-2], self.starts[2:-1], strict=True)
+        inner = [index for index, gap in enumerate(gaps, 2) if find(b"\n", *gap) >= 0]
+        return sorted({1, *inner, len(self) - 1})
 
     def whole_lines(self, span: range, margin: int = 0) -> range:
         """`span` widened to whole lines, and by `margin` lines on either side."""

@@ -167,6 +167,15 @@ def test_deleted_line_that_came_back_edited_is_not_merged(world):
     assert answer.verdict == "conflict"
 
 
+def test_deleted_line_is_not_taken_for_a_neighbour_that_upstream_deleted(world):
+    fixed = edited(SOURCE, ("    clear_sink(data);\n", ""))
+    theirs = edited(
+        SOURCE, ("    clear_source(data);\n", ""), ("clear_sink(data)", "clear_sink(data, 0)")
+    )
+
+    assert after(world, SOURCE, fixed, theirs)[0].verdict == "conflict"
+
+
 def test_line_that_upstream_edited_is_not_taken_as_deleted(world):
     fixed = edited(SOURCE, ("    flush_sink(data);\n", ""))
 
