@@ -79,7 +79,7 @@ build:
     TORCHVISION_USE_FFMPEG: "0"
     # Or torch puts ccache before the compiler, whatever --launcher says.
     TORCH_NO_COMPILER_WRAPPER: "1"
-  memory_per_job: 1500M
+  memory_per_job: 2G
   commands:
     - ["{python}", -m, pip, wheel, --verbose, --no-build-isolation, --no-deps, -w, dist, .]
   artifacts: [dist/*.whl]
