@@ -40,7 +40,7 @@ RUN_TORCH = """
 import sys
 sys.path.insert(0, sys.argv[1])
 from hipify.hipify_python import hipify
-hipify(sys.argv[2], output_directory=sys.argv[2], show_progress=False, is_pytorch_extension=True)
+hipify(sys.argv[2], output_directory=sys.argv[2], show_progress=False)
 """
 
 KERNEL = b"""\

@@ -1,8 +1,10 @@
 """What nvcc, with GCC behind it, accepts and clang does not."""
 
 import re
+from collections.abc import Iterator
 
 from patchkit.hipify.arguments import call_at
+from patchkit.hipify.editor import Edit
 from patchkit.hipify.lexer import after, before, last_word
 from patchkit.hipify.unit import Unit
 
@@ -57,26 +59,24 @@ def convert_keyword(unit: Unit, offset: int, word: bytes) -> None:
 
 def convert_punctuation(unit: Unit) -> None:
     code = unit.code
-    for opening in _SPACED_OPENING.finditer(code):
-        if last_word(before(code, opening.start())) != b"operator":
-            _join_chevrons(unit, opening)
+    unit.editor.follow(_chevrons(code, _SPACED_OPENING))
     if b"operator" in code or b"> >" in code:
-        for opening in _LAUNCH.finditer(code):
-            if last_word(before(code, opening.start())) == b"operator":
-                unit.editor.insert(opening.end() - 1, b" ")
-            else:
-                _join_chevrons(unit, opening)
-    for quote in _GLUED_MACRO.finditer(code):
-        unit.editor.insert(quote.end(), b" ")
+        unit.editor.follow(_chevrons(code, _LAUNCH))
+    unit.editor.follow((quote.end(), quote.end(), b" ") for quote in _GLUED_MACRO.finditer(code))
 
 
-def _join_chevrons(unit: Unit, opening: re.Match[bytes]) -> None:
-    """Editors format a launch as `<< <` and `>> >`."""
-    closing = _CLOSING.search(unit.code, opening.end(), opening.end() + 4000)
-    if closing and closing[0].startswith(b">"):
-        for chevrons in (opening, closing):
-            if len(chevrons[0]) > 3:
-                unit.editor.replace(*chevrons.span(), chevrons[0][:1] * 3)
+def _chevrons(code: bytes, openings: re.Pattern[bytes]) -> Iterator[Edit]:
+    """Join the `<< <` and `>> >` that editors make of a launch, and part `operator<<<T>`."""
+    for opening in openings.finditer(code):
+        if last_word(before(code, opening.start())) == b"operator":
+            if opening[0] == b"<<<":
+                yield opening.end() - 1, opening.end() - 1, b" "
+            continue
+        closing = _CLOSING.search(code, opening.end(), opening.end() + 4000)
+        if closing and closing[0].startswith(b">"):
+            for chevrons in (opening, closing):
+                if len(chevrons[0]) > 3:
+                    yield *chevrons.span(), chevrons[0][:1] * 3
 
 
 def report_device_launches(unit: Unit) -> None:

@@ -1,7 +1,11 @@
 """Changing a few spans of a file and keeping every other byte."""
 
 import re
+from collections.abc import Iterator
 from heapq import heappop, heappush
+
+Edit = tuple[int, int, bytes]
+"""A span and what replaces it."""
 
 _SPLICE = re.compile(rb"(\\\r?\n)")
 
@@ -13,6 +17,7 @@ class Editor:
         self._text = text
         self._pending: list[tuple[int, int, int, bytes]] = []
         self._made = 0
+        self._streams: dict[int, Iterator[Edit]] = {}
         self._output = bytearray()
         self._position = 0
 
@@ -20,6 +25,12 @@ class Editor:
         self._made += 1
         # Of two insertions at one place, the later belongs to the inner call and closes first.
         heappush(self._pending, (start, end, -self._made, new))
+
+    def follow(self, edits: Iterator[Edit]) -> None:
+        """Take edits that come in order, each only when the one before it has been applied."""
+        if edit := next(edits, None):
+            self.replace(*edit)
+            self._streams[-self._made] = edits
 
     def insert(self, position: int, new: bytes) -> None:
         self.replace(position, position, new)
@@ -44,7 +55,9 @@ class Editor:
         """Apply the edits that start before `position`. False if they cover it."""
         pending = self._pending
         while pending and pending[0][0] < position:
-            start, end, _, new = heappop(pending)
+            start, end, number, new = heappop(pending)
+            if number in self._streams:
+                self.follow(self._streams.pop(number))
             if start >= self._position:
                 self._output += self._text[self._position : start]
                 self._output += new

@@ -13,6 +13,8 @@ NEWEST_ROCM = "7.0"
 
 REMOVED = b"-"
 
+_FOLDERS = (b"c", b"nv", b"thrust/", b"ATen/", b"THC/")
+"""How the paths start that the table's `*` rows and _TORCH_HEADER can cover."""
 _TORCH_HEADER = re.compile(rb"(c10|ATen(/native(/\w+)?)?)/cuda/.+|THC/.+")
 
 
@@ -42,6 +44,7 @@ class Names:
         """The words that are replaced beyond the table of names."""
         self.known = _name_rows().keys() | self._replacements.keys()
         self._targets: dict[bytes, Target] = {}
+        self.header = cache(self._header)
 
     def name(self, word: bytes) -> Target | None:
         """None for a word that is not CUDA's, or that the project keeps."""
@@ -52,12 +55,14 @@ class Names:
             self._targets[word] = Target(replacement) if replacement else self._look_up(word)
         return self._targets[word]
 
-    def header(self, path: bytes) -> Target | None:
+    def _header(self, path: bytes) -> Target | None:
         """None for a header that is not CUDA's, or that the project keeps."""
         if path in self.kept:
             return None
         if path in self._replacements:
             return Target(self._replacements[path])
+        if path not in _header_rows() and not path.startswith(_FOLDERS):
+            return None
         if is_torch_header(path):
             return Target(hip_spelling(path)) if self.is_torch else None
         rows, rest = _header_rows(), b""

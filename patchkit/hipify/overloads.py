@@ -17,8 +17,9 @@ _MIN_AND_MAX = [word_pattern(name, rb"(?= ?\()") for name in (b"min", b"max")]
 _PRINTF = word_pattern(b"printf", rb"(?= ?\()")
 _INDEX = re.compile(rb"(?:threadIdx|blockIdx|blockDim|gridDim)\.[xyz]")
 _AUTO_INDEX = re.compile(rb"auto \w{1,40} = (%s);" % _INDEX.pattern)
-_OTHER_MIN_AND_MAX = re.compile(
-    rb"using\s+(?:namespace\s+std\b|std::m(?:in|ax)\b)|define[ \t]+m(?:in|ax)\b"
+_OTHER_MIN_AND_MAX = (
+    re.compile(rb"using\s+(?:namespace\s+std\b|std::m(?:in|ax)\b)"),
+    re.compile(rb"define[ \t]+m(?:in|ax)\b"),
 )
 # CUDA has overloads for these pairs, which convert the first type to the second.
 _MIXED = {(Type.INT, Type.UNSIGNED): b"(unsigned)", (Type.FLOAT, Type.DOUBLE): b"(double)"}
@@ -63,7 +64,7 @@ def _convert_min_and_max(unit: Unit) -> None:
     if not names:
         return
     variables_in = cache(lambda span: declared_variables(unit.code[slice(*span)]))
-    is_bare = unit.path.endswith(".cu") and not _OTHER_MIN_AND_MAX.search(unit.code)
+    is_bare = unit.path.endswith(".cu") and not any(p.search(unit.code) for p in _OTHER_MIN_AND_MAX)
     for offset, name in names:
         if not (call := call_at(unit.code, offset + len(name))) or len(call.arguments) != 2:
             continue

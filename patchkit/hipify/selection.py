@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -74,8 +75,10 @@ class Selection:
     def write(self, folder: Path, conversion: Conversion) -> None:
         self._refuse_lost_work(folder, conversion)
         for output in conversion.outputs:
-            write_atomically(folder / output.path, output.content)
-            if folder != self.root or output.path != output.source:
+            if folder is self.root and output.path == output.source:
+                _replace(self.shown(output.path), output.content)
+            else:
+                write_atomically(folder / output.path, output.content)
                 shutil.copymode(self.root / output.source, folder / output.path)
 
     def copy(self, destination: Path, conversion: Conversion) -> None:
@@ -107,6 +110,19 @@ class Selection:
                     " which patchkit did not write",
                     hint=f"Exclude {output.source}, or remove {path}.",
                 )
+
+
+def _replace(path: str, content: bytes) -> None:
+    """`write_atomically` for a file that exists and is no symlink, in a third of the time."""
+    descriptor, draft = tempfile.mkstemp(prefix=".patchkit-", dir=path.rpartition("/")[0] or ".")
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(content)
+        shutil.copymode(path, draft)
+        os.replace(draft, path)  # noqa: PTH105 - Path is slow.
+    except BaseException:
+        Path(draft).unlink(missing_ok=True)
+        raise
 
 
 def _prefix(folder: str) -> str:

@@ -24,10 +24,12 @@ def convert_tree(
     *,
     named: Collection[str] = (),
     bystanders: Collection[str] = (),
+    workers_read: bool = False,
 ) -> Conversion:
     """Convert the files that `options` selects among `paths`, which are all of a tree's files.
 
-    The `named` files are converted whatever their suffix; the `bystanders` never are.
+    The `named` files are converted whatever their suffix; the `bystanders` never are. Only
+    this thread calls `read`, unless `workers_read` allows forked processes to.
     """
     selected = {path for path in paths if options.selects(path)}.difference(bystanders)
     layout = Layout(paths)
@@ -35,7 +37,8 @@ def convert_tree(
     tree = _Tree(layout, read, converter, selected)
     sources = sorted(path for path in selected if is_source(path) or path in named)
     with progress.task("Converting to HIP") as report:
-        for done, (path, converted) in enumerate(convert_files(converter, sources, read), 1):
+        results = convert_files(converter, sources, read, workers_read=workers_read)
+        for done, (path, converted) in enumerate(results, 1):
             tree.add(path, converted)
             report(done, len(sources))
         tree.follow_includes()

@@ -20,34 +20,24 @@ _COMMON = (
     word_pattern(b"nv"),
 )
 # These occur only beside the common ones, so other files are not searched for them.
-_RARE = (
-    *map(word_pattern, (b"NV", b"make_cu", b"Cub", b"_Cub", b"_nvrtc", b"gesvdjI", b"syevjI")),
-    *(word_pattern(stem, b"(?:in|ax)(?= ?\\()") for stem in (b"um", b"llm", b"ullm")),
-    word_pattern(b"atomic", b"(?=[A-Z])" + _REST),
-    *(word_pattern(word, _END) for word in (b"asm", b"_Bool", b"register", b"dlopen")),
-)
-# CUDA that no single word gives away.
-_DISGUISED = (
-    re.compile(
-        rb"##(?:%s)"
-        % b"|".join(
-            b"(?<=%s%s##)" % (prefix, gap)
-            for prefix in (
-                b"cuda",
-                b"cu",
-                b"cublas",
-                b"cusparse",
-                b"cufft",
-                b"curand",
-                b"cudnn",
-                b"CUDA_",
-            )
-            for gap in (b"", b" ")
-        )
-    ),
-    re.compile(rb"::cuda(?:(?<=thrust::cuda)|(?<=system::cuda))"),
-)
-_SPLICED = re.compile(rb"\\(?<=\w\\)\r?\n\w")
+_RARE = {
+    stem: word_pattern(stem, rest)
+    for stems, rest in (
+        (b"NV make_cu Cub _Cub _nvrtc gesvdjI syevjI", _REST),
+        (b"umin umax llmin llmax ullmin ullmax", rb"(?= ?\()"),
+        (b"atomic", b"(?=[A-Z])" + _REST),
+        (b"asm _Bool register dlopen", _END),
+    )
+    for stem in stems.split()
+}
+_PASTED_PREFIXES = b"cuda cu cublas cusparse cufft curand cudnn CUDA_".split()
+_AFTER_PREFIX = (b"(?<=%s%s##)" % (word, gap) for word in _PASTED_PREFIXES for gap in (b"", b" "))
+# CUDA that no single word gives away, by bytes that are quicker to look for.
+_DISGUISED = {
+    b"#": re.compile(rb"##(?:%s)" % b"|".join(_AFTER_PREFIX)),
+    b"thrust::": re.compile(rb"thrust::(?:system::)?cuda"),
+    b"\\": re.compile(rb"\\(?<=\w\\)\r?\n\w"),
+}
 
 
 class Words:
@@ -71,8 +61,8 @@ class WordFinder:
         self._signs = names.known.union(signs, [b"cuda"] if names.is_torch else [])
         self._wanted = self._signs.union(others)
         extra = names.extra
-        own = [word_pattern(word, _END) for word in extra if not _found_by(_COMMON + _RARE, word)]
-        self._patterns = (*_COMMON, *_RARE, *own)
+        unseen = [word for word in extra if not _found_by((*_COMMON, *_RARE.values()), word)]
+        self._rare = _RARE | {word: word_pattern(word, _END) for word in unseen}
         self._probes = (*_COMMON, *(word_pattern(word, _END) for word in extra))
 
     def may_hold_cuda(self, text: bytes) -> bool:
@@ -81,11 +71,11 @@ class WordFinder:
         for pattern in self._probes:
             if not self._signs.isdisjoint(map(spelling, pattern.finditer(text))):
                 return True
-        return any(pattern.search(text) for pattern in (*_DISGUISED, _SPLICED))
+        return any(sign in text and pattern.search(text) for sign, pattern in _DISGUISED.items())
 
     def find(self, code: bytes) -> Words:
-        streams = (self._stream(p, code) for p in self._patterns if p.search(code))
-        return Words(merge(*streams))
+        patterns = [*_COMMON, *(pattern for stem, pattern in self._rare.items() if stem in code)]
+        return Words(merge(*(self._stream(pattern, code) for pattern in patterns)))
 
     def _stream(self, pattern: re.Pattern[bytes], code: bytes) -> Iterator[tuple[int, bytes]]:
         wanted = self._wanted

@@ -12,17 +12,22 @@ FEWEST_FILES = 1500
 """For a smaller tree, starting processes costs more than it saves."""
 
 _MOST_WORKERS = 4
-_BATCH_BYTES = 1 << 20
+_BATCH_FILES = 50
+_BATCH_BYTES = 2 << 20
 
-_Batch = list[tuple[str, bytes]]
+Read = Callable[[str], bytes]
+_Batch = list[tuple[str, bytes | None]]
+"""Paths, with their text unless the worker is to read it."""
+
+# Set in each worker.
 _converter: FileConverter
-"""Set in each worker."""
+_read: Read
 
 
 def convert_files(
-    converter: FileConverter, paths: Sequence[str], read: Callable[[str], bytes]
+    converter: FileConverter, paths: Sequence[str], read: Read, *, workers_read: bool
 ) -> Iterator[tuple[str, Converted]]:
-    """Each path with its result, in no fixed order. Only the calling thread calls `read`."""
+    """Each path with its result. Unless `workers_read`, only the calling thread calls `read`."""
     if len(paths) < FEWEST_FILES or (workers := _workers()) < 2:
         yield from ((path, converter.convert(path, read(path))) for path in paths)
         return
@@ -31,23 +36,26 @@ def convert_files(
     from multiprocessing import get_context
 
     running: deque[Future[list[tuple[str, Converted]]]] = deque()
-    with ProcessPoolExecutor(workers, get_context("fork"), _start_worker, (converter,)) as pool:
-        batch: _Batch = []
-        size = 0
-        for path in paths:
-            text = read(path)
-            if len(text) > 4 * _BATCH_BYTES:  # Sending it would double the memory that it takes.
-                yield path, converter.convert(path, text)
-                continue
-            batch.append((path, text))
-            if (size := size + len(text)) > _BATCH_BYTES:
-                running.append(pool.submit(_convert_batch, batch))
-                batch, size = [], 0
+    with ProcessPoolExecutor(workers, get_context("fork"), _start, (converter, read)) as pool:
+        for batch in _batches(paths, None if workers_read else read):
+            running.append(pool.submit(_convert_batch, batch))
             if len(running) > 3 * workers:
                 yield from running.popleft().result()
-        running.append(pool.submit(_convert_batch, batch))
         while running:
             yield from running.popleft().result()
+
+
+def _batches(paths: Sequence[str], read: Read | None) -> Iterator[_Batch]:
+    batch: _Batch = []
+    size = 0
+    for path in paths:
+        text = read(path) if read else None
+        batch.append((path, text))
+        size += len(text or b"")
+        if size > _BATCH_BYTES or len(batch) == _BATCH_FILES:
+            yield batch
+            batch, size = [], 0
+    yield batch
 
 
 def _workers() -> int:
@@ -58,9 +66,9 @@ def _workers() -> int:
     return min(len(os.sched_getaffinity(0)), _MOST_WORKERS)
 
 
-def _start_worker(converter: FileConverter) -> None:
-    global _converter
-    _converter = converter
+def _start(converter: FileConverter, read: Read) -> None:
+    global _converter, _read
+    _converter, _read = converter, read
     threading.Thread(target=_die_with_parent, daemon=True).start()
 
 
@@ -74,4 +82,7 @@ def _die_with_parent() -> None:
 
 
 def _convert_batch(batch: _Batch) -> list[tuple[str, Converted]]:
-    return [(path, _converter.convert(path, text)) for path, text in batch]
+    return [
+        (path, _converter.convert(path, _read(path) if text is None else text))
+        for path, text in batch
+    ]

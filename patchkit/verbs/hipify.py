@@ -76,6 +76,7 @@ def hipify_paths(
         progress,
         named=tree.named,
         bystanders=tree.bystanders - tree.files,
+        workers_read=True,
     )
     if destination is not None:
         tree.copy(destination, conversion)
