@@ -22,8 +22,9 @@ def examine(versions: Versions, *, patch_fits: bool) -> Finding:
         return _without_the_file(versions)
     if versions.base is None:
         lines = [hunk.old_start for hunk in change.hunks if hunk.before][:1] or [1]
-        says = "has no one place that looks like the patch's lines"
-        return Finding(problems=[Problem(f"{versions.path}:{lines[0]}", says, _blame(versions))])
+        suspects = _blame(versions)
+        says = "changed these lines" if suspects else "has no one place that looks like the hunks"
+        return Finding(problems=[Problem(f"{versions.path}:{lines[0]}", says, suspects)])
     return Examination(versions, versions.base, content, patch_fits).finding()
 
 

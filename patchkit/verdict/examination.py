@@ -93,29 +93,26 @@ class Examination:
             changes[self.path] = None
         if destination != self.path and self.versions.tree.entry(destination):
             return Finding(problems=[Problem(destination, "has a file of that name already")])
-        arrival = None
-        if not changes:
-            arrival = self._arrival()
-        elif (has_some or not self.patch_fits) and self.timeline.arrival:
-            # What a branch added and took back before its merge, upstream never had.
-            arrival = self.timeline.arrival if self._mainline().arrival else None
+        is_plain = changes and self.patch_fits and not has_some
         return Finding(
             changes,
             has_some=has_some or not changes,
-            arrival=arrival,
+            arrival=None if is_plain else self._arrival(is_undone=bool(changes)),
             brought_by=self._brought_by() if has_some else (),
             was_edited=was_edited,
             is_incidental=language_of(self.path).is_prose or self.delta.detail is not Detail.CODE,
             new_path=self.path if self.path not in self.change.paths else None,
         )
 
-    def _mainline(self) -> Timeline:
-        return Timeline(self.versions.repository, self.versions.mainline_revisions, self.delta)
-
-    def _arrival(self) -> Revision | None:
-        if self.delta.blocks:
-            return self.timeline.arrival
-        return next((each for each in self.versions.revisions if each.parents), None)
+    def _arrival(self, *, is_undone: bool) -> Revision | None:
+        versions = self.versions
+        if not self.delta.blocks:
+            return None if is_undone else next((r for r in versions.revisions if r.parents), None)
+        if (arrival := self.timeline.arrival) and is_undone:
+            # What a branch added and took back before its merge, upstream never had.
+            mainline = Timeline(versions.repository, versions.mainline_revisions, self.delta)
+            return arrival if mainline.arrival else None
+        return arrival
 
     def _brought_by(self) -> list[Revision]:
         present = self.merge.blocks(State.PRESENT)
@@ -148,7 +145,8 @@ class Examination:
         return not any(_REVERT.search(each.subject) for each in self.timeline.since_arrival(edited))
 
     def _is_merged_with_later_patches(self) -> bool:
-        if set(self.merge.states.values()) == {State.ABSENT}:
+        """Whether upstream's rewrite of these lines is what the next patches make of them."""
+        if self.merge.blocks(State.ABSENT):
             return False
         language = self.delta.base.language
         deltas = (
@@ -162,7 +160,7 @@ class Examination:
                 continue
             merge, arrival = self.merge, self.timeline.arrival
             if arrival and all(map(self.delta.patched.count, deleted)):
-                # More of a common line tell nothing, unless they came as this one went.
+                # Further copies of a common line mean nothing, unless they came as this one went.
                 merge = Merge(self.delta, self.timeline.content(arrival.new))
             commits = [arrival] if arrival else self.timeline.touching([block])
             if was_only_moved(merge, block):

@@ -28,12 +28,17 @@ class Language:
     def is_prose(self) -> bool:
         return self.name == "prose"
 
+    @property
+    def has_names(self) -> bool:
+        """Whether its words refer to things that are defined somewhere."""
+        return bool(self.keywords)
+
     @cached_property
     def scanner(self) -> re.Pattern[bytes]:
         """Finds comments, whole strings, escaped line ends and all other tokens."""
         word = _NAME_OR_NUMBER if self.spaces == "free" else _ARGUMENT
         return re.compile(
-            rf"(?P<comment>{self.comment})|(?P<string>{self.string})|(?P<escape>\\\r?\n)"
+            rf"(?P<comment>{self.comment})|(?<!\\)(?P<string>{self.string})|(?P<escape>\\\r?\n)"
             rf"|{word}|{_OPERATOR}".encode()
         )
 

@@ -15,6 +15,7 @@ _LEAD = 0.15
 """By how much the best place must beat any other."""
 _RUN = 3
 _CANDIDATES = 6
+_TOO_COMMON = 200
 
 
 @dataclass(frozen=True)
@@ -31,9 +32,9 @@ def guess_base(
     index = _Index(lines)
     base: list[bytes] = []
     patched: list[bytes] = []
-    done = 0
+    done = offset = 0
     for hunk in change.hunks if insist else change.diffs[0].hunks:
-        window = index.find(hunk)
+        window = index.find(hunk, offset)
         if window is None or window.start < done - _overlap(hunk):
             if not insist:
                 return None
@@ -44,6 +45,7 @@ def guess_base(
         base += between + hunk.before
         patched += between + hunk.after
         done = max(window.stop, done)
+        offset = done - stated_line(hunk) - len(hunk.before)
     old, new = (_joined(each + lines[done:]) for each in (base, patched))
     result = new if insist else FileChange(change.diffs[1:]).apply(new)
     return None if result is None else (old, result)
@@ -88,25 +90,33 @@ class _Index:
         for at in range(len(self.words)):
             self.runs[tuple(self.words[at : at + _RUN])].append(at)
 
-    def find(self, hunk: Hunk) -> range | None:
-        """The lines that are most like either side of `hunk`, if no others come close."""
-        matches = [*self._matches(hunk.before), *self._matches(hunk.after)]
-        best = max(matches, key=lambda each: each.likeness, default=None)
+    def find(self, hunk: Hunk, offset: int) -> range | None:
+        """The lines that are most like either side of `hunk`, if no others could be meant."""
+        old, new = self._matches(hunk.before), self._matches(hunk.after)
+        best = max([*old, *new], key=lambda each: (each.likeness, len(each.lines)), default=None)
         if best is None or best.likeness < _LIKENESS:
             return None
-        close = [each for each in matches if each.likeness > best.likeness - _LEAD]
-        if all(_overlaps(each.lines, best.lines) for each in close):
-            return range(min(m.lines.start for m in close), max(m.lines.stop for m in close))
-        stated = range(stated_line(hunk), stated_line(hunk) + 1 + _blanks(hunk))
-        exact = [each for each in close if each.likeness == 1 and each.lines.start in stated]
-        return max((each.lines for each in exact), key=len, default=None)
+        close = [each for each in (*old, *new) if each.likeness > best.likeness - _LEAD]
+        stated = stated_line(hunk) + offset + _blanks(hunk)
+        if rivals := [each for each in close if not _overlaps(each.lines, best.lines)]:
+            exact = [each.lines for each in close if each.likeness == 1]
+            if in_place := [lines for lines in exact if lines.start == stated]:
+                return max(in_place, key=len)
+            distance = abs(best.lines.start - stated)
+            is_clear = all(
+                r.likeness < 1 and abs(r.lines.start - stated) > distance for r in rivals
+            )
+            return best.lines if best.likeness == 1 and is_clear else None
+        if best in new and best.likeness == 1:
+            return best.lines
+        return range(min(m.lines.start for m in close), max(m.lines.stop for m in close))
 
     def _matches(self, lines: list[bytes]) -> list[_Match]:
         wanted = [word for word, _ in _words(lines)]
         votes: Counter[int] = Counter()
         for at in range(len(wanted)):
             found = self.runs.get(tuple(wanted[at : at + _RUN]), [])
-            votes.update(each - at for each in found[:200])
+            votes.update(each - at for each in found if len(found) <= _TOO_COMMON)
         return [self._compare(wanted, start) for start, _ in votes.most_common(_CANDIDATES)]
 
     def _compare(self, wanted: list[bytes], start: int) -> _Match:

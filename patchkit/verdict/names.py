@@ -89,7 +89,7 @@ def _mentioning(
 
 def _in_code(text: Text, span: range) -> Iterator[bytes]:
     """Strings are code in the languages that expand variables in them."""
-    if text.language.name in ("prose", "other", "yaml"):
+    if not text.language.has_names:
         return
     for index in span:
         follows_dollar = b"$" in text.content[max(text.starts[index] - 2, 0) : text.starts[index]]
@@ -98,8 +98,8 @@ def _in_code(text: Text, span: range) -> Iterator[bytes]:
 
 
 def _code_names(text: Text) -> set[bytes]:
-    if text.language.name not in ("c", "python"):
-        return set(text.vocabulary)
+    if text.language.spaces != "free":
+        return set(text.vocabulary) if text.language.has_names else set()
     keys = {key for index, key in enumerate(text.keys) if index not in text.quoted}
     return keys & text.vocabulary
 

@@ -117,6 +117,23 @@ def test_hunk_with_two_likely_places_and_no_history_is_a_conflict(world):
     assert answer.verdict == "conflict"
 
 
+@pytest.mark.parametrize(("fate", "verdict"), [("fixed", "merged"), ("changed", "conflict")])
+def test_without_history_a_block_that_always_looked_fixed_proves_nothing(world, fate, verdict):
+    def blocks(first, second, edge):
+        return (
+            f"[a]\n{numbered(9, l5=first)}"
+            + "gap\n" * 30
+            + f"[b]\n{numbered(9, l5=second, l8=edge)}"
+        )
+
+    edge = "line 8" if fate == "changed" else "line eight"
+    old, ours, theirs = (blocks(each, "fixed", edge) for each in ("broken", "fixed", fate))
+
+    answer, _ = after(world, old, ours, "x\n" + theirs, path="a.txt", base=False, search=False)
+
+    assert answer.verdict == verdict
+
+
 def test_tree_older_than_the_base_names_the_commit_that_it_lacks(world):
     repo = world.repo()
     old, missing = repo.head, repo.commit({"a.txt": numbered(l10="newer text")})
