@@ -50,12 +50,22 @@ class _Commands(click.Group):
         except BrokenPipeError:
             raise  # click ends quietly on it.
         except (PatchkitError, OSError) as error:
-            click.echo(printable(f"error: {error}"), err=True)
+            click.echo(printable(f"error: {_describe(error)}"), err=True)
             ctx.exit(_exit_code(error))
 
 
+def _describe(error: Exception) -> str:
+    return (
+        f"{error.filename}: {error.strerror}"
+        if isinstance(error, OSError) and error.filename
+        else str(error)
+    )
+
+
 def _exit_code(error: Exception) -> int:
-    if isinstance(error, InvalidInputError):
+    if isinstance(
+        error, InvalidInputError | NotADirectoryError | IsADirectoryError | FileExistsError
+    ):
         return INVALID_INPUT
     return CONFLICT if isinstance(error, ConflictError) else FAILED
 

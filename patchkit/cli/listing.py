@@ -27,7 +27,7 @@ def command(patchsets: Path | None, as_json: bool) -> None:
 def _row(listed: "Listed") -> tuple[str, ...]:
     if not (patchset := listed.patchset):
         return listed.name, "-", "-", f"Invalid: see `patchkit lint {listed.name}`"
-    verified = patchset.verified and f"Verified: {patchset.verified}"
+    verified = patchset.verified and f"(verified: {patchset.verified})"
     about = " ".join(f"{patchset.summary} {verified}".split())
     refs = ", ".join(list(patchset.refs)[:2]) + (", ..." if len(patchset.refs) > 2 else "")
     return listed.name, str(len(patchset.steps)), refs or "-", about

@@ -26,4 +26,4 @@ def command(folder: Path, offline: bool, as_json: bool) -> None:
     click.echo(printable(f"{done.path} is at upstream {done.commit[:8]}"))
     for path, branch in done.kept.items():
         where = f" of submodule {path}" if path else ""
-        click.echo(printable(f"Your commits are on the branch {branch}{where}."))
+        click.echo(printable(f"Your work is kept on the branch {branch}{where}."))

@@ -96,6 +96,13 @@ class Mirror:
             self.refresh()
         return self._has(commit) or (self._fetch_by_name(commit) and self._has(commit))
 
+    def published(self, commits: Collection[str]) -> set[str]:
+        """Those of `commits` that upstream's refs reach."""
+        self.refresh()
+        if self._may_not_fetch:
+            raise self._unreachable()
+        return set(self.git.text("rev-list", "--all").split()).intersection(commits)
+
     def refs(self) -> dict[str, str]:
         return sharing.read_refs(self.git)
 

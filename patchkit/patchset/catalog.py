@@ -40,7 +40,7 @@ def find_patchset(name: str, folder: Path | None = None) -> Path:
             f"no patchset is named {name}",
             f"Looked for {name}/{MANIFEST} in {', '.join(map(str, own_folders(folder)))}"
             " and among those that come with patchkit.",
-            hint=suggestion(name, found) or "`patchkit list` shows them all.",
+            hint=suggestion(Path(name).name, found) or "`patchkit list` shows them all.",
         )
     return found[name]
 

@@ -8,7 +8,7 @@ from email.header import decode_header
 from email.utils import parsedate_tz
 
 MESSAGE_LINES = "X-Message-Lines"
-"""A header for messages that hold `---` or a diff, where git would take them to end."""
+"""A header for a message to be taken verbatim, though it holds `---`, a diff or a `From:`."""
 
 END_OF_MESSAGE = re.compile(rb"^(?:---[ \t]*$|--- \S|diff -|Index: )", re.MULTILINE)
 
@@ -48,15 +48,13 @@ def decode(text: bytes, charset: str | None = None) -> str:
 
 def read_message(headers: dict[str, str], prose: bytes) -> tuple[Author | None, str]:
     """The author and the commit message that `headers` and the text above the diff give."""
-    if (
-        prose.startswith(b"From: ")
-        and "subject" in headers
-        and MESSAGE_LINES.lower() not in headers
-    ):
+    is_verbatim = MESSAGE_LINES.lower() in headers
+    if prose.startswith(b"From: ") and "subject" in headers and not is_verbatim:
         inner, prose = split_headers(prose)
         headers = headers | inner
     charset = re.search(r'charset="?([\w-]+)', headers.get("content-type", ""))
-    body = _NOT_MESSAGE.sub("", decode(prose, charset[1] if charset else None))
+    body = decode(prose, charset[1] if charset else None)
+    body = body if is_verbatim else _NOT_MESSAGE.sub("", body)
     if "subject" in headers:
         subject = _SUBJECT_TAG.sub("", _one_line(headers["subject"]))
     else:

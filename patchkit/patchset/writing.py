@@ -10,6 +10,9 @@ from patchkit.patchset.mail import END_OF_MESSAGE, MESSAGE_LINES, Author
 from patchkit.patchset.patch import Patch
 
 _MAIL_START = f"From {'0' * 40} Mon Sep 17 00:00:00 2001"
+_MEANS_SOMETHING = re.compile(
+    r"^(From|Subject|Date|base-commit|prerequisite-patch-id): ", re.MULTILINE
+)
 _UTF_8 = ["MIME-Version: 1.0", "Content-Type: text/plain; charset=UTF-8"]
 
 
@@ -23,7 +26,7 @@ def as_patch_file(patch: Patch) -> bytes:
     headers = _headers(patch.author, subject)
     if not patch.message.isascii():
         headers += [*_UTF_8, "Content-Transfer-Encoding: 8bit"]
-    if END_OF_MESSAGE.search(body.encode()) or body.startswith("From: "):
+    if END_OF_MESSAGE.search(body.encode()) or _MEANS_SOMETHING.search(body):
         headers.append(f"{MESSAGE_LINES}: {body.count(chr(10))}")
     return "\n".join([*headers, "", f"{body}---", ""]).encode() + patch.render_diff() + trailer
 
@@ -31,7 +34,8 @@ def as_patch_file(patch: Patch) -> bytes:
 def as_mail_for_git(patch: Patch, author: Author) -> bytes:
     """A mail that plain `git am` takes, with no option."""
     subject, message = _split(patch.message)
-    body = _defused(message) + b"---\n" + patch.render_diff()
+    indent = b" " if _MEANS_SOMETHING.match(message) else b""  # Or git takes it for a header.
+    body = indent + _defused(message) + b"---\n" + patch.render_diff()
     # `git am` drops the CR of each CRLF that it can see.
     encoding, body = ("base64", base64.encodebytes(body)) if b"\r" in body else ("8bit", body)
     headers = [*_headers(author, subject), *_UTF_8, f"Content-Transfer-Encoding: {encoding}"]

@@ -45,7 +45,13 @@ def match(new: Iterable[Piece], old: Iterable[Piece]) -> dict[Piece, Piece]:
 
 def _is_rework(new: Piece, old: Piece) -> bool:
     is_kin = new.commit.author == old.commit.author or new.commit.subject == old.commit.subject
-    return is_kin and bool(new.after.keys() & old.after.keys())
+    keeps_most = len(_changed_lines(new) & _changed_lines(old)) * 2 > len(_changed_lines(old))
+    return (is_kin or keeps_most) and bool(new.after.keys() & old.after.keys())
+
+
+def _changed_lines(piece: Piece) -> set[tuple[str, bytes]]:
+    hunks = (hunk for diff in piece.diffs for hunk in diff.hunks)
+    return {line for hunk in hunks for line in hunk.lines if line[0] != " "}
 
 
 def recognise(piece: Piece, patchset: Patchset, taken: Mapping[str, object]) -> str | None:

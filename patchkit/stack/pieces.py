@@ -1,17 +1,17 @@
 """A checkout's commits, in all of its repositories, read back as changes to upstream."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 
 from patchkit.errors import PatchkitError
 from patchkit.git.checkout import Checkout
 from patchkit.git.objects import SUBMODULE, Changes, Commit, Entry
-from patchkit.git.run import lines
-from patchkit.git.store import Store
+from patchkit.git.store import MissingObjectError, Store
 from patchkit.git.tree import Tree, join
 from patchkit.patchset.diff import FileDiff
 from patchkit.stack.diffs import diffs_between
+from patchkit.stack.footing import foot
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,25 +45,28 @@ class Commits:
         self._checkout = checkout
         self._store = base.store
         self.piece = cache(self._piece)
-        self.foot = cache(self._foot)
         self.tips = dict(tips)
         """For each submodule, the newest commit that counts."""
         self.bases: dict[str, str] = {}
         self.stacks: dict[str, list[Piece]] = {}
         """For each repository, parents first, its commits, oldest first."""
-        top = checkout.worktrees[""]
-        self._refuse_other_base(top.head or "", base.commit)
-        self._read("", top.head or "", base.commit)
+        head = checkout.worktrees[""].head or base.commit
+        self.foot = cache(partial(foot, checkout, base.at(head)))
+        self._refuse_other_base(head, base.commit)
+        self._read("", head, base.commit)
 
     def _refuse_other_base(self, head: str, base: str) -> None:
-        top = self._checkout.worktrees[""]
-        if not self._store.is_ancestor(base, head) or (top.is_ours and self.foot("", head) != base):
-            raise PatchkitError(
-                f"HEAD of {self._checkout.path} does not stand on upstream {base[:8]}, "
-                "which was applied",
-                hint="Rebase your commits onto refs/patchkit/base. To move to another revision, "
-                "save first, then apply it.",
-            )
+        if not self._store.is_ancestor(base, head):
+            problem = f"does not stand on upstream {base[:8]}, which was applied"
+        elif (found := self.foot("", head)) != base:
+            problem = f"holds upstream's {found[:8]}, but the patchset was applied to {base[:8]}"
+        else:
+            return
+        raise PatchkitError(
+            f"HEAD of {self._checkout.path} {problem}",
+            hint="Put your commits on refs/patchkit/head, with `git switch --detach` and "
+            "`git cherry-pick`. To move to another revision, save first, then apply it.",
+        )
 
     def _read(self, path: str, head: str, base: str) -> None:
         listed = self._store.git.text("rev-list", "--reverse", "--topo-order", head, f"^{base}")
@@ -93,25 +96,12 @@ class Commits:
             )
         return head
 
-    def _foot(self, path: str, commit: str) -> str:
-        """The upstream commit beneath `commit` of the repository at `path`."""
-        worktree = self._checkout.worktrees.get(path)
-        if worktree is None:
-            return commit
-        known = lines(f"^{base}" for base in self._checkout.state.bases.values())
-        tags = ["--tags"] if path else []  # Pins are often releases that no branch reaches.
-        options = (
-            "--first-parent",
-            "--ignore-missing",
-            "--stdin",
-            commit,
-            "--not",
-            "--remotes=origin",
-            *tags,
-        )
-        own = worktree.git.text("rev-list", *options, stdin=known).split()
-        parents = self._store.commit(own[-1]).parents if own else ()
-        return parents[0] if parents else commit
+    def recall(self, commits: Mapping[str, Sequence[str]]) -> list[Piece]:
+        """The pieces for commits, by repository, that were once here. git may have pruned them."""
+        try:
+            return [self.piece(path, id) for path, ids in commits.items() for id in ids]
+        except MissingObjectError:
+            return []
 
     def _piece(self, path: str, id: str) -> Piece:
         commit = self._store.commit(id)

@@ -43,6 +43,10 @@ def export_patches(
     progress: Progress = SILENT,
 ) -> Exported:
     """Write the steps that `ref` needs, generated ones too, as a quilt folder or an mbox file."""
+    if str(output) == "-" or (
+        Path(output).exists() and not (Path(output).is_file() or Path(output).is_dir())
+    ):
+        raise InvalidInputError(f"cannot export to {output}", hint="Give -o a file or a folder.")
     output, target = Path(output).absolute(), complete_target(patchset, target)
     with open_upstream(patchset, offline=offline, progress=progress) as upstream:
         ref = ref or upstream.refs[0]

@@ -65,6 +65,8 @@ class Record:
     fingerprint: str = ""
     """A digest of all inputs, while the checkout is exactly their result."""
     steps: tuple[StepRecord, ...] = ()
+    is_reset: bool = False
+    """Whether `reset` took the steps' commits away, so that their absence drops no step."""
     tips: Mapping[str, str] = field(default_factory=dict)
     """For each submodule whose HEAD is not its newest saved commit, that commit."""
 
@@ -72,6 +74,11 @@ class Record:
     def conflict(self) -> StepRecord | None:
         """The step at which `--keep-conflict` stopped."""
         return next((step for step in self.steps if step.verdict == Verdict.CONFLICT), None)
+
+    @property
+    def present_steps(self) -> list[str]:
+        """The steps whose commits were in the checkout when patchkit last left it."""
+        return [] if self.is_reset else [step.id for step in self.steps if step.commits]
 
     def stored(self) -> Mapping[str, Any]:
         return asdict(self)

@@ -36,7 +36,8 @@ def reset(path: Path | str = ".", *, offline: bool = False, progress: Progress =
             checkout.look_again()
         checkout.refuse_edits("Commit them (reset keeps commits on a branch), or `git stash` them.")
         pristine = checkout.tree_at(checkout.state.bases[""], store)
+        steps = tuple(step for step in record.steps if step is not record.conflict)
         kept = checkout.move_to(
-            pristine, replace(record, fingerprint="", steps=(), tips={}).stored()
+            pristine, replace(record, fingerprint="", steps=steps, is_reset=True, tips={}).stored()
         )
         return Reset(checkout.path, pristine.commit, kept)

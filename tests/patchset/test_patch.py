@@ -129,7 +129,9 @@ def test_any_path_survives_quoting(raw):
 
 
 words = st.text(st.sampled_from('aZé漢 ,."\\()[]=?@:'), min_size=1).map(str.strip).filter(bool)
-lines = words | st.sampled_from(["---", "diff --git a/x b/x", "From: x", "@@ -1 +1 @@", "Index: x"])
+lines = words | st.sampled_from(
+    ["---", "diff --git a/x b/x", "From: x", "@@ -1 +1 @@", "Index: x", "base-commit: 1234567"]
+)
 
 
 @given(

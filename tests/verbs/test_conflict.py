@@ -62,3 +62,15 @@ def test_reset_abandons_it_and_keeps_the_half_done_work(world, stopped):
     assert stopped.git("show", f"{kept['branch']}:a.txt") == "half done"
     assert Repo("proj").status == ""
     assert stopped.read("a.txt") == numbered(l3="something else entirely")
+
+
+def test_unrelated_commit_after_the_resolution_becomes_the_next_step(world, stopped):
+    stopped.commit({"a.txt": numbered(l3="both")}, "Resolve")
+    stopped.commit({"other": "x\n"}, "Unrelated")
+    world.run("save", "proj")
+    assert list(world.run("apply", "proj@old", "--json").verdicts) == [
+        "p1",
+        "p2",
+        "unrelated",
+        "p3",
+    ]

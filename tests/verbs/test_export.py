@@ -121,3 +121,10 @@ def test_mbox_gives_the_same_tree_by_git_am_and_by_import(before, after):
 @given(before=text_trees | trees, after=text_trees | trees)
 def test_series_gives_the_same_tree_by_quilt_and_by_import(before, after):
     round_trip("quilt", before, after)
+
+
+@pytest.mark.parametrize("output", ["-", "pipe", "patchsets/proj/patchset.yaml/x"])
+def test_output_that_cannot_be_a_file_is_refused(world, output):
+    os.mkfifo("pipe")
+    world.patchset(world.repo())
+    world.run("export", "proj", "--format=mbox", "-o", output, code=2)

@@ -37,7 +37,7 @@ def summary():
 @pytest.mark.parametrize("kind", ["mbox", "folder", "range"])
 def test_stack_arrives_whole_and_only_once(world, upstream, fork, kind):
     Path("mbox").write_bytes(fork.raw("format-patch", "--stdout", "main"))
-    fork.git("format-patch", "-o", world.path / "folder", "main")
+    fork.git("format-patch", "--cover-letter", "-o", world.path / "folder", "main")
     source = "fork@main..rocm" if kind == "range" else kind
     create(world, upstream, source)
     assert [why for _, why, _ in summary()] == ["[ROCm] First", "Second"]
@@ -169,3 +169,21 @@ def test_new_patchset_needs_an_upstream(world, upstream):
     Path("a.patch").write_bytes(upstream.mail({"b": "b\n"}))
     assert "--upstream" in world.run("import", "proj", "a.patch", code=2).err
     assert "--base" in world.run("import", "proj", "a.patch", "--upstream", upstream.path).err
+
+
+def test_folder_that_the_tree_lacks_is_refused(world, upstream):
+    Path("a.patch").write_bytes(upstream.mail({"k.cu": "x\n"}))
+    assert "nosuch" in create(world, upstream, "a.patch", "--in", "nosuch", code=2).err
+
+
+@pytest.mark.parametrize("together", [True, False])
+def test_same_change_to_a_second_block_is_no_duplicate(world, upstream, together):
+    block, fixed = ("x\n" * 4 + word + "x\n" * 4 for word in ("foo\n", "bar\n"))
+    base = upstream.commit({"r": block * 2})
+    first = upstream.mail({"r": block + fixed})
+    upstream.commit({"r": block + fixed})
+    Repo("stack").write({"1.patch": first, "2.patch": upstream.mail({"r": fixed * 2}, base=False)})
+    upstream.git("reset", "-q", "--hard", base)
+    for source in ["stack", "stack"] if together else ["stack/1.patch", "stack/2.patch"]:
+        create(world, upstream, source)
+    assert (len(summary()), world.apply().read("r")) == (2, fixed * 2)

@@ -256,3 +256,75 @@ def test_edit_save_and_apply_elsewhere_gives_the_same_tree(before, after):
         assert elsewhere(world).tree == checkout.tree
         world.run("save", "elsewhere")
         assert contents("patchsets") == saved
+
+
+@pytest.mark.parametrize("upstream_moves_on", [False, True])
+def test_switching_to_a_branch_of_one_s_own_clone_drops_no_step(world, upstream_moves_on):
+    upstream = world.repo()
+    base = upstream.head
+    world.patchset(upstream, upstream.mail({"b": "b\n"}))
+    if upstream_moves_on:
+        upstream.commit({"c": "c\n"})
+    upstream.git("clone", "-q", ".", world.path / "proj")
+    world.apply(f"proj@{base}").git("switch", "-q", "main")
+    assert "refs/patchkit/head" in world.run("save", "proj", code=1).err
+    assert steps() == ["p1"]
+
+
+def test_dropped_commit_does_not_take_a_patch_that_was_edited_since(world):
+    upstream = world.repo()
+    folder = world.patchset(upstream, upstream.mail({"b": "b\n"}))
+    world.apply().git("reset", "-q", "--hard", "HEAD~")
+    (folder / "p1.patch").write_bytes(upstream.mail({"b": "edited in the file\n"}))
+    assert "p1.patch has changed" in world.run("save", "proj", code=1).err
+
+
+@pytest.mark.parametrize("path", ["", "lib"])
+def test_commit_that_is_tagged_or_pushed_to_a_fork_is_still_the_user_s(world, path):
+    upstream = world.repo()
+    upstream.add_submodule(world.repo("lib"), "lib")
+    world.patchset(upstream)
+    repo = Repo(world.apply().path / path)
+    repo.commit({"new": "x\n"}, "Mine")
+    repo.git("tag", "mine")
+    repo.git("update-ref", "refs/remotes/origin/mine", "HEAD")
+    assert save(world) == {"mine": "added"}
+    assert (elsewhere(world).path / path / "new").exists()
+
+
+def test_dropped_commit_does_not_take_the_forms_for_other_revisions(world):
+    upstream = world.repo()
+    world.patchset(upstream, {"patch": [upstream.mail({"b": text}) for text in ("1\n", "2\n")]})
+    world.apply().git("reset", "-q", "--hard", "HEAD~")
+    assert "patchkit retire" in world.run("save", "proj", code=1).err
+
+
+def test_commit_that_is_made_anew_is_still_its_step_s(world):
+    upstream = world.repo()
+    world.patchset(upstream, upstream.mail({"a.txt": numbered(l3="x")}))
+    checkout = world.apply()
+    checkout.git("reset", "-q", "--soft", "HEAD~")
+    checkout.commit({"a.txt": numbered(l3="x", l9="more")}, "Better")
+    assert save(world) == {"p1": "updated"}
+
+
+def test_amended_commit_that_reset_kept_can_still_be_saved(world):
+    upstream = world.repo()
+    world.patchset(upstream, upstream.mail({"b": "b\n"}))
+    checkout = world.apply()
+    checkout.write({"b": "amended\n"})
+    checkout.git("commit", "-qa", "--amend", "--no-edit")
+    [kept] = world.run("reset", "proj", "--json").json["kept"]
+    checkout.git("switch", "-q", kept["branch"])
+    assert save(world) == {"p1": "updated"}
+
+
+def test_change_moved_to_a_block_that_reads_the_same_is_an_edit(world):
+    block, fixed = ("x\n" * 4 + word + "x\n" * 4 for word in ("foo\n", "bar\n"))
+    upstream = world.repo(files={"r": block * 2})
+    world.patchset(upstream, upstream.mail({"r": fixed + block}))
+    checkout = world.apply()
+    checkout.write({"r": block + fixed})
+    checkout.git("commit", "-qa", "--amend", "--no-edit")
+    assert save(world) == {"p1": "updated"}
+    assert elsewhere(world).read("r") == block + fixed

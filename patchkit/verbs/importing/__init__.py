@@ -11,7 +11,6 @@ from patchkit.git.store import Store
 from patchkit.git.tree import Tree, join
 from patchkit.patchset import edit
 from patchkit.patchset.catalog import find_patchsets, load_patchset, own_folders, with_upstream
-from patchkit.patchset.diff import essence
 from patchkit.patchset.draft import Draft
 from patchkit.patchset.manifest import locate, parse_manifest
 from patchkit.patchset.model import FORMAT, MANIFEST, NAME, Patches, Patchset
@@ -24,6 +23,7 @@ from patchkit.stack.steps import Layer
 from patchkit.stack.target import complete_target
 from patchkit.stack.upstream import open_upstream
 from patchkit.verbs.importing.checking import check
+from patchkit.verbs.importing.duplicates import sift
 from patchkit.verbs.importing.sources import Incoming, Reader
 from patchkit.verdict.model import Verdict
 
@@ -70,7 +70,7 @@ def import_patches(
     with Store.open(offline=offline, progress=progress) as store:
         names = (name, Path(patchset.upstream).stem)
         reader = Reader(store, patchset.upstream, names, strip, _inside_the_tree(folder))
-        fresh, duplicates = _sift(reader.read(str(source)), patchset)
+        fresh, duplicates = sift(reader.read(str(source)), patchset)
     if not fresh:
         return Imported(patchset.folder, (), duplicates, None)
 
@@ -137,7 +137,9 @@ def _open(
     if not upstream:
         hint = f"{suggestion(name, known) or ''} To create it, give --upstream URL|PATH."
         raise InvalidInputError(f"no patchset is named {name}", hint=hint.strip())
-    entries: dict[str, Value] = {"format": FORMAT, "upstream": redact(locate(upstream, Path.cwd()))}
+    if (located := locate(upstream, Path.cwd())).startswith("/") and not Path(located).exists():
+        raise InvalidInputError(f"{located} does not exist", hint="Check the path in --upstream.")
+    entries: dict[str, Value] = {"format": FORMAT, "upstream": redact(located)}
     if base and base != "HEAD":
         entries["refs"] = {base: base}
     document = edit.new_manifest(
@@ -151,27 +153,6 @@ def _inside_the_tree(folder: str) -> str:
     if path.is_absolute() or ".." in path.parts:
         raise InvalidInputError(f"--in {folder} leaves the tree", hint="Give a path from its root.")
     return "/".join(path.parts)
-
-
-def _sift(found: Sequence[Incoming], patchset: Patchset) -> tuple[list[Incoming], tuple[str, ...]]:
-    """The patches that are new, and the names of the others."""
-    present = {
-        essence(form.within(step.folder).diffs)
-        for step in patchset.steps
-        if isinstance(step.action, Patches)
-        for form in step.action.forms
-    }
-    latest: dict[str, object] = {}  # A stack may revert a change and make it again.
-    fresh, duplicates = [], []
-    for incoming in found:
-        patch = incoming.patch.within(incoming.folder)
-        change = essence(patch.diffs)
-        if change in present or all(latest.get(path) == change for path in patch.paths):
-            duplicates.append(f"{incoming.patch.file} ({incoming.title})")
-        else:
-            fresh.append(incoming)
-            latest |= dict.fromkeys(patch.paths, change)
-    return fresh, tuple(duplicates)
 
 
 def _add_steps(

@@ -30,6 +30,11 @@ def check(
 
 def _refuse_misfit(layer: Layer, incoming: Incoming, base: Tree) -> None:
     """Carrying finds a moved file, and so would hide a wrong strip level."""
+    if not layer.before.entry(incoming.folder):
+        raise InvalidInputError(
+            f"{incoming.patch.file} is for {incoming.folder}, which {base.commit[:8]} lacks",
+            hint="Give --in the path of a folder or submodule, from the root of the tree.",
+        )
     problem = f"{incoming.patch.file} does not fit {base.commit[:8]}"
     if (level := _level_that_fits(layer.before, incoming)) is not None:
         raise ConflictError(

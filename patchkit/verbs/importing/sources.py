@@ -18,8 +18,11 @@ from patchkit.patchset.series import Listed
 from patchkit.patchset.writing import as_patch_file
 from patchkit.stack.diffs import diffs_between
 
-_RANGE = re.compile(r"(?:(?P<repository>.+)@)?(?P<start>[^@:.][^@:]*?)\.\.(?P<end>[^@:./][^@:]*)")
+_RANGE = re.compile(
+    r"(?:(?P<repository>.+)@)?(?P<start>[^@:.][^@:]*?)(?<!\.)\.\.(?P<end>[^@:./][^@:]*)"
+)
 _ENCODED = re.compile(rb"(?im)\A\xff\xfe|\A\xfe\xff|^content-transfer-encoding: *(base64|quoted)")
+_FIRST_OF_SERIES = re.compile(rb"^Subject: \[[^]]* 0+/\d+\]", re.MULTILINE)
 _SAME_FIRST_FOLDER = re.compile(rb"^--- ([^/\s]+)/.*\n\+\+\+ \1/", re.MULTILINE)
 
 
@@ -61,7 +64,9 @@ class Reader:
         if not found:
             raise InvalidInputError(
                 f"{source} holds no patches",
-                hint="A folder needs a series file, or *.patch or *.diff files at its top.",
+                hint="A folder needs a series file, or *.patch or *.diff files at its top."
+                if path.exists()
+                else "In BASE..BRANCH, the branch must have commits that the base lacks.",
             )
         return found
 
@@ -76,7 +81,9 @@ class Reader:
         ]
 
     def _file(self, listed: Listed) -> Iterator[Incoming]:
-        return self._patches(read_bytes(listed.file), listed)
+        data = read_bytes(listed.file)
+        is_cover_letter = _FIRST_OF_SERIES.search(data) and b"\n+++ " not in data
+        return iter(()) if is_cover_letter else self._patches(data, listed)
 
     def _patches(self, data: bytes, listed: Listed) -> Iterator[Incoming]:
         strip = self.strip if listed.strip is None else listed.strip

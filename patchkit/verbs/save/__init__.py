@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from patchkit.errors import PatchkitError
 from patchkit.git.checkout import Checkout
 from patchkit.git.store import Store
 from patchkit.patchset.catalog import find_patchset, own_folders, shipped_folder
@@ -17,7 +18,7 @@ from patchkit.progress import SILENT, Progress
 from patchkit.stack.pieces import Commits
 from patchkit.verbs import conflict
 from patchkit.verbs.record import Record, StepRecord, find_checkout, read_record
-from patchkit.verbs.save.changes import Change, Saver
+from patchkit.verbs.save.changes import Action, Change, Saver
 from patchkit.verbs.save.groups import Group, group_commits
 from patchkit.verbs.save.rehearsal import rehearse
 from patchkit.verdict.model import Verdict
@@ -59,6 +60,7 @@ def save(
         base = checkout.tree_at(checkout.state.bases[""], store)
         commits = Commits(checkout, base, record.tips)
         groups = group_commits(commits, record, patchset)
+        _refuse_other_branch(checkout, record, groups)
         draft = Draft(Document.read(patchset.manifest))
         changes = Saver(draft, patchset, record, commits.bases).save(groups, carried=carried)
         warnings = [
@@ -67,7 +69,7 @@ def save(
             for piece in stack
             if not piece.after and not piece.pins
         ]
-        if changes or any(group.is_edited for group in groups):
+        if changes or any(group.is_rewritten for group in groups):
             with draft.staged() as staged:
                 warnings += rehearse(staged, base, record, groups, commits)
 
@@ -93,6 +95,17 @@ def _patchset_of(record: Record, patchsets: Path | None) -> Patchset:
     return read_manifest(folder)
 
 
+def _refuse_other_branch(checkout: Checkout, record: Record, groups: Sequence[Group]) -> None:
+    """Switching to an older branch looks like dropping every step, and is not meant so."""
+    branch = checkout.worktrees[""].git.maybe("symbolic-ref", "--short", "-q", "HEAD")
+    if branch and record.present_steps and not any(g.applied for g in groups):
+        raise PatchkitError(
+            f"{checkout.path} is on the branch {branch}, which has none of the patchset's commits",
+            hint="Go back with `git switch --detach refs/patchkit/head`. "
+            "To drop every step, detach HEAD and save again.",
+        )
+
+
 def _folder_beside(checkout: Checkout) -> Path | None:
     """From inside a checkout, ./patchsets would put the user's copy in upstream's tree."""
     is_inside = own_folders()[0].is_relative_to(checkout.path)
@@ -102,9 +115,11 @@ def _folder_beside(checkout: Checkout) -> Path | None:
 def _updated(
     record: Record, home: Path, groups: Sequence[Group], changes: Sequence[Change]
 ) -> Record:
-    steps = {step.id: replace(step, commits={}) for step in record.steps}
+    steps = {
+        step.id: step if record.is_reset else replace(step, commits={}) for step in record.steps
+    }
     for change in changes:
-        if change.file:
+        if change.file and change.action is not Action.REMOVED:
             digest = file_digest(home / change.file)
             steps[change.step] = StepRecord(
                 change.step,
@@ -128,4 +143,6 @@ def _remember(checkout: Checkout, record: Record, tips: Mapping[str, str]) -> No
     record = replace(record, tips={path: tip for path, tip in tips.items() if tip != heads[path]})
     if heads != checkout.state.heads or record != read_record(checkout):
         record = replace(record, fingerprint="")
+        for path, head in heads.items():
+            checkout.worktrees[path].git("update-ref", "refs/patchkit/head", head)
         checkout.remember(replace(checkout.state, heads=heads, record=record.stored()))

@@ -30,7 +30,7 @@ class Change:
     step: str
     action: Action
     file: str | None = None
-    """The patch that was written, from the patchset's folder."""
+    """The patch that was written or deleted, from the patchset's folder."""
 
 
 class Saver:
@@ -42,16 +42,16 @@ class Saver:
         self._steps = {step.id: step for step in patchset.steps}
         self._records = {step.id: step for step in record.steps}
         self._bases = bases
+        self._were_present = record.present_steps
+        self._stopped_early = record.conflict is not None
 
     def save(self, groups: Sequence[Group], *, carried: bool) -> list[Change]:
         """Make the draft say what `groups` do. Each group that is new learns its step's id."""
         present = {group.step_id for group in groups}
         dropped = [
-            step_id
-            for step_id, record in self._records.items()
-            if record.commits and step_id not in present and step_id in self._steps
+            each for each in self._were_present if each not in present and each in self._steps
         ]
-        changes = [Change(step_id, Action.REMOVED) for step_id in dropped]
+        changes = [Change(each, Action.REMOVED, self._records[each].patch) for each in dropped]
         known = [group.step_id for group in groups if group.step_id in self._steps]
         changes += [
             Change(each, Action.MOVED) for each in self._draft.reorder(list(filter(None, known)))
@@ -64,14 +64,25 @@ class Saver:
                 known.remove(group.step_id)
             elif group.step_id is None or group.is_edited:
                 # A commit on top goes last, after the steps that this revision skips too.
-                change = self._add(group, after=previous if known else self._draft.last_step)
+                is_on_top = not known and not self._stopped_early
+                change = self._add(group, after=self._draft.last_step if is_on_top else previous)
             else:
                 continue  # Its step was taken out of the manifest since, which stands.
             changes += [change] if change else []
             previous = group.step_id
         for step_id in dropped:
-            self._draft.remove_step(step_id)
+            self._remove(self._steps[step_id])
         return changes
+
+    def _remove(self, step: Step) -> None:
+        if isinstance(step.action, Patches) and len(step.action.forms) > 1:
+            raise PatchkitError(
+                f"the commit of {step.id} is gone, but its other forms serve other revisions",
+                hint=f"If only this revision can do without it: `patchkit retire {self._patchset.name}"
+                f"@REF --step {step.id}`. If all can, delete it from the manifest.",
+            )
+        self._refuse_changed_file(step, self._records[step.id])
+        self._draft.remove_step(step.id)
 
     def _add(self, group: Group, after: str | None) -> Change:
         commit = group.pieces[0].commit
@@ -102,13 +113,21 @@ class Saver:
             # Where the old form fits as text and fails its probe, it must not be tried first.
             file = self._draft.add_form(step.id, as_patch_file(patch), first=record.fits)
             return Change(step.id, Action.NEW_FORM, file)
-        if form.file != self._file(record) or file_digest(form.file) != record.patch_digest:
-            raise PatchkitError(
-                f"{self._file(record)} has changed since it was applied, and so has its commit",
-                hint="Put the file back and save again; or `patchkit reset` and apply it as it is.",
-            )
+        self._refuse_changed_file(step, record)
         file = self._draft.replace_form(step.id, record.patch or "", as_patch_file(patch))
         return Change(step.id, Action.UPDATED, file)
+
+    def _refuse_changed_file(self, step: Step, record: StepRecord) -> None:
+        """Somebody's work on the patch file would be overwritten or deleted."""
+        if not isinstance(step.action, Patches):
+            return
+        file = self._file(record)
+        is_named = any(form.file == file for form in step.action.forms)
+        if not is_named or file_digest(file) != record.patch_digest:
+            raise PatchkitError(
+                f"{file} has changed since it was applied, and so has its commit",
+                hint="Put the file back and save again; or `patchkit reset` and apply it as it is.",
+            )
 
     def _folder(self, step: Step, group: Group, has_other_forms: bool) -> str:
         """The step's `in`, widened if its commit now reaches beyond."""

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from patchkit.errors import PatchkitError
+from patchkit.git.objects import Changes
 from patchkit.patchset.diff import FileDiff, essence
-from patchkit.patchset.model import Patchset
+from patchkit.patchset.model import Patches, Patchset
 from patchkit.stack.diffs import diffs_between
 from patchkit.stack.matching import match, recognise
 from patchkit.stack.pieces import Commits, Piece
@@ -27,19 +28,24 @@ class Group:
         """The sum of the commits."""
         if len(self.pieces) == 1:
             return self.pieces[0].diffs
-        before = {
-            path: entry for piece in reversed(self.pieces) for path, entry in piece.before.items()
-        }
-        after = {path: entry for piece in self.pieces for path, entry in piece.after.items()}
-        return diffs_between(self.pieces[0].store, before, after)
+        return diffs_between(self.pieces[0].store, *_sum(self.pieces))
+
+    @property
+    def is_rewritten(self) -> bool:
+        return bool(self.applied) and set(self.pieces) != set(self.applied)
 
     @property
     def is_edited(self) -> bool:
-        """Whether its lines differ from those applied. A rebase that only moves them is no edit."""
-        if not self.applied or set(self.pieces) == set(self.applied):
+        """Whether it does something else than was applied. A rebase alone is no edit."""
+        if not self.is_rewritten:
             return False
-        return essence(self.diffs) != essence(
-            diff for piece in self.applied for diff in piece.diffs
+        (before, after), (was_before, was_after) = _sum(self.pieces), _sum(self.applied)
+        # Equal lines are not enough: a change can move to another block that reads the same.
+        return any(
+            before[path] == was_before.get(path) and after[path] != was_after.get(path)
+            for path in after
+        ) or essence(self.diffs) != essence(
+            diffs_between(self.pieces[0].store, was_before, was_after)
         )
 
     @property
@@ -50,12 +56,15 @@ class Group:
         return next(differing, None) if signed else None
 
 
+def _sum(pieces: Sequence[Piece]) -> tuple[Changes, Changes]:
+    """The paths that `pieces` touch, as they were before the first and are after the last."""
+    before = {path: entry for piece in reversed(pieces) for path, entry in piece.before.items()}
+    return before, {path: entry for piece in pieces for path, entry in piece.after.items()}
+
+
 def group_commits(commits: Commits, record: Record, patchset: Patchset) -> list[Group]:
     """The groups in the order of their commits. Commits that change nothing are left out."""
-    applied = {
-        step.id: [commits.piece(path, id) for path, ids in step.commits.items() for id in ids]
-        for step in record.steps
-    }
+    applied = {step.id: commits.recall(step.commits) for step in record.steps}
     owners = {piece: step_id for step_id, pieces in applied.items() for piece in pieces}
     matches = match((p for stack in commits.stacks.values() for p in stack if p.after), owners)
     by_step = {
@@ -68,7 +77,9 @@ def group_commits(commits: Commits, record: Record, patchset: Patchset) -> list[
         step_id = owners[matches[piece]] if piece in matches else None
         if step_id is None:
             taken = {key: group for key, group in by_step.items() if group.applied}
-            step_id = record.conflict.id if record.conflict else recognise(piece, patchset, taken)
+            step_id = _resolved(piece, groups, record, patchset) or recognise(
+                piece, patchset, taken
+            )
         group = by_step.setdefault(step_id, Group(step_id)) if step_id else Group(None)
         if not group.pieces:
             groups.append(group)
@@ -78,12 +89,27 @@ def group_commits(commits: Commits, record: Record, patchset: Patchset) -> list[
     return groups
 
 
+def _resolved(
+    piece: Piece, groups: Sequence[Group], record: Record, patchset: Patchset
+) -> str | None:
+    """The step in conflict, if `piece` starts its resolution or adds to it in its files."""
+    step = next((s for s in patchset.steps if record.conflict and s.id == record.conflict.id), None)
+    if step is None or not isinstance(step.action, Patches):
+        return None
+    paths = {path for form in step.action.forms for path in form.within(step.folder).paths}
+    if groups and groups[-1].step_id == step.id:
+        paths.update(*(earlier.after for earlier in groups[-1].pieces))
+        return step.id if piece.after.keys() <= paths else None
+    return None if any(group.step_id == step.id for group in groups) else step.id
+
+
 def _check_resolution(step_id: str, groups: Sequence[Group], patchset: Patchset) -> None:
     resolution = next((group for group in groups if group.step_id == step_id), None)
     if resolution is None or not resolution.diffs:
         raise PatchkitError(
             f"no commit resolves the conflict in {step_id}",
-            hint="Resolve it, `git add` and `git commit`. If upstream needs none of the patch: "
+            hint="Resolve it, `git add` and `git commit`, without --amend. If upstream needs "
+            "none of the patch: "
             f"`patchkit reset`, then `patchkit retire {patchset.name} --step {step_id}`.",
         )
     for diff in resolution.diffs:

@@ -1,0 +1,39 @@
+"""Telling a patch that a patchset has already from one that only reads the same."""
+
+from collections.abc import Sequence
+
+from patchkit.patchset.diff import essence
+from patchkit.patchset.model import Patches, Patchset
+from patchkit.patchset.patch import Patch
+from patchkit.verbs.importing.sources import Incoming
+
+
+def sift(found: Sequence[Incoming], patchset: Patchset) -> tuple[list[Incoming], tuple[str, ...]]:
+    """The patches that are new, and the names of the others."""
+    present: dict[object, list[Patch]] = {}
+    for step in patchset.steps:
+        for form in step.action.forms if isinstance(step.action, Patches) else ():
+            placed = form.within(step.folder)
+            present.setdefault(essence(placed.diffs), []).append(placed)
+
+    latest: dict[str, Patch] = {}  # A stack may revert a change and make it again.
+    fresh, duplicates = [], []
+    for incoming in found:
+        patch = incoming.patch.within(incoming.folder)
+        alike = present.get(essence(patch.diffs), [])
+        is_present = any(not _builds_on(patch, other) for other in alike)
+        is_repeated = all(
+            path in latest and latest[path].diffs == patch.diffs for path in patch.paths
+        )
+        if is_present or is_repeated:
+            duplicates.append(f"{incoming.patch.file} ({incoming.title})")
+        else:
+            fresh.append(incoming)
+            latest |= dict.fromkeys(patch.paths, patch)
+    return fresh, tuple(duplicates)
+
+
+def _builds_on(patch: Patch, other: Patch) -> bool:
+    """Whether `patch` was made on what `other` leaves, and so changes another, equal block."""
+    results = {diff.new_blob[:7] for diff in other.diffs if diff.new_path and diff.new_blob}
+    return any(diff.old_blob and diff.old_blob[:7] in results for diff in patch.diffs)
