@@ -39,6 +39,8 @@ def ported(text):
             'LIBS = ["cuda"]\nLIBS.append("cufft")\nE(libraries=LIBS)',
             'LIBS = ["amdhip64"]\nLIBS.append("hipfft")\nE(libraries=LIBS)',
         ),
+        ('a = ["-gencode", "arch=compute_%d,code=sm_%d" % (n, n)]', f"a = [{ARCHES}]"),
+        ('a = ["-G", "-arch=sm_{}".format(n), "--threads", "4"]', f'a = ["-g", {ARCHES}]'),
         ('a = ["-lcurand"]', 'a = ["-lhiprand"]'),
         (
             'from torch.utils.cpp_extension import CUDA_HOME\nd = join(CUDA_HOME, "lib64")',
@@ -92,6 +94,7 @@ def test_a_finding_inside_a_string_points_into_it():
         'x.cuda(); torch.cuda.synchronize(); y.to("cuda"); torch.cuda.cudart().cudaFree(0) # nvcc',
         'a = ["-arch", "x86_64"]; args = {"nvcc": []}; args["nvcc"] += ["-O3"]',
         'from torch.utils.cpp_extension import CUDA_HOME, ROCM_HOME\na = ["--use_fast_math"]',
+        'run(["cmake", "-G", "Ninja", "-DCOMPILER=nvcc"])',
         '"""Pass -gencode to nvcc."""',
     ],
 )

@@ -20,6 +20,7 @@ _RULES = {
     flag.decode(): _Rule(bool(value), hipcc.decode().split())
     for flag, value, hipcc in tables.rows("flags", 3)
 }
+_ALSO_OTHER_TOOLS = ("G", "threads")
 _FLAG = re.compile(r"--?(?P<name>[\w-]+)(?:[= ](?P<value>\S+))?")
 _ARCHITECTURE = re.compile(r"sm_|compute_|^(native|all(-major)?)$")
 _LEFT_OVER = re.compile(r"(?<![\w-])--?(gencode|use_fast_math|expt-[\w-]+|Xptxas|arch[= ]sm_\w*)")
@@ -39,32 +40,48 @@ def convert_flags(script: Script, gfx: Sequence[str]) -> None:
         if display.lpar or isinstance(display, cst.List):
             changes = _translate(script, items, offload)
             _edit_display(script, display, changes)
-            handled.update(items[index] for index in changes)
+            handled.update(_template(items[index]) for index in changes)
     for block, calls in _appends(script):
         items = [call.args[0].value for call in calls]
         changes = _translate(script, items, offload)
         _edit_appends(script, block, calls, changes)
-        handled.update(items[index] for index in changes)
+        handled.update(_template(items[index]) for index in changes)
     for literal in (*script.all(cst.SimpleString), *script.all(cst.FormattedString)):
         is_docstring = isinstance(script.parents[literal], cst.Expr)
         flag = _LEFT_OVER.search(spelling(literal))
         if flag and literal not in handled and not is_docstring:
             script.report(
-                literal, "nvcc-flag", f"{flag[0]} is nvcc's, and is not a list's item here"
+                literal, "nvcc-flag", f"{flag[0]} is nvcc's, and could not be replaced here"
             )
+
+
+def _template(item: cst.BaseExpression) -> cst.BaseExpression:
+    """The literal of `"..." % x`, `"..." + x` or `"...".format(x)`; else `item` itself."""
+    if isinstance(item, cst.BinaryOperation):
+        return _template(item.left)
+    is_format = isinstance(item, cst.Call) and last_name(item.func) == "format"
+    if is_format and isinstance(item, cst.Call) and isinstance(item.func, cst.Attribute):
+        return item.func.value
+    return item
+
+
+def _text(item: cst.BaseExpression) -> str:
+    """An item's text, with `{}` for what is computed."""
+    return "" if item.lpar else spelling(_template(item)) + "{}" * (_template(item) is not item)
 
 
 def _translate(script: Script, items: list[cst.BaseExpression], offload: list[str]) -> _Changes:
     changes: _Changes = {}
+    is_for_nvcc = any(_LEFT_OVER.match(_text(item)) for item in items)
     for index, item in enumerate(items):
-        if index in changes or item.lpar or not (text := spelling(item)).startswith("-"):
+        if index in changes or not (text := _text(item)).startswith("-"):
             continue
         if isinstance(item, cst.SimpleString) and (renamed := _renamed(text)) != text:
             changes[index] = [renamed]
-        elif (flag := _FLAG.fullmatch(text)) and (rule := _rule(flag)):
+        elif (flag := _FLAG.fullmatch(text)) and (rule := _rule(flag, is_for_nvcc)):
             value, takes_next = flag["value"], rule.takes_value and flag["value"] is None
             if takes_next:
-                value = spelling(items[index + 1]) if index + 1 < len(items) else ""
+                value = _text(items[index + 1]) if index + 1 < len(items) else ""
             if (new := _expand(flag["name"], rule, value or "", offload)) is not None:
                 changes |= {index: new, **({index + 1: []} if takes_next else {})}
                 offload = [] if rule.hipcc == ["{gfx}"] else offload
@@ -73,7 +90,9 @@ def _translate(script: Script, items: list[cst.BaseExpression], offload: list[st
     return changes
 
 
-def _rule(flag: re.Match[str]) -> _Rule | None:
+def _rule(flag: re.Match[str], is_for_nvcc: bool) -> _Rule | None:
+    if flag["name"] in _ALSO_OTHER_TOOLS and not is_for_nvcc:
+        return None
     return _RULES.get(flag[0].lstrip("-")) or _RULES.get(flag["name"])
 
 
@@ -95,7 +114,8 @@ def _expand(name: str, rule: _Rule, value: str, offload: list[str]) -> list[str]
     return rule.hipcc
 
 
-def _spell(flags: list[str], like: cst.BaseExpression) -> str:
+def _spell(flags: list[str], item: cst.BaseExpression) -> str:
+    like = _template(item)
     assert isinstance(like, Literal)
     return ", ".join(quoted(flag, like) for flag in flags)
 

@@ -27,8 +27,8 @@ def convert_toolkit(script: Script, flow: Flow) -> None:
             new = _VARIABLES[text]
         elif text == "nvcc" and _is_program(script, literal):
             new = "hipcc"
-        elif text == "lib64" and _is_under_toolkit(script, literal):
-            new = "lib"
+        elif text.strip("/") == "lib64" and _is_under_toolkit(script, literal):
+            new = text.replace("lib64", "lib")
         elif " " not in text:
             new = _NVCC.sub(
                 "hipcc", _PREFIX.sub(lambda m: "/opt/rocm/lib" if m[1] else "/opt/rocm", text)
