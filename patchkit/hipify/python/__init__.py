@@ -16,6 +16,12 @@ _SETTINGS = (
 )
 _LIBRARY = "|".join(LIBRARIES).encode()
 _LINKED = re.compile(rb"""["'](?:%s)["']""" % _LIBRARY)
+_TAKES_LIBRARIES = (
+    re.compile(
+        rb"""librar(?:ies(?: ?\+?=|["']:|: ?[lL]ist|\.append|\.extend)|y\((?<=find_library\())"""
+    ),
+    re.compile(rb"LIBRARIES\b"),
+)
 _LINK_FLAG = re.compile(rb"-l(?:%s)\b" % _LIBRARY)
 _ROCM = re.compile(
     rb"^[^#\n]{0,200}?(?:ROCM_HOME|ROCM_PATH|_ROCM\b|IS_HIP_EXTENSION|(?i:\b_?is_(?:rocm|hip))"
@@ -31,10 +37,10 @@ def may_embed_cuda(text: bytes) -> bool:
 
 def may_configure_cuda(text: bytes) -> bool:
     """False too for a script that knows ROCm: its CUDA settings are in CUDA's own branch."""
-    names_libraries = b"librar" in text or b"LIBRAR" in text or b"ctypes" in text
     has_settings = (
         any(sign in text for sign in _SETTINGS)
         or _LINK_FLAG.search(text)
-        or (names_libraries and (_LINKED.search(text) or SHARED_OBJECT.search(text)))
+        or SHARED_OBJECT.search(text)
+        or (any(user.search(text) for user in _TAKES_LIBRARIES) and _LINKED.search(text))
     )
     return bool(has_settings) and not _ROCM.search(text)
