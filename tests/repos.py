@@ -4,6 +4,8 @@ import itertools
 import json
 import os
 import subprocess
+import tempfile
+from contextlib import chdir, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -130,6 +132,13 @@ class Ran:
     @property
     def verdicts(self):
         return {step["id"]: step["verdict"] for step in self.json["targets"][0]["steps"]}
+
+
+@contextmanager
+def fresh_world():
+    """A world for one example of a property test, where fixtures are not made anew."""
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        yield World(Path(folder))
 
 
 class World:

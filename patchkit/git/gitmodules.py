@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import PurePosixPath
 
 from patchkit.errors import InvalidInputError, PatchkitError
@@ -16,10 +17,11 @@ class Declaration:
     url: str
 
 
+@lru_cache(maxsize=256)
 def read_declarations(store: Store, blob: str, parent_url: str) -> dict[str, Declaration]:
     """The submodules that git would check out, by path, with relative URLs resolved."""
     sections: dict[str, dict[str, str]] = {}
-    for setting in store.read_config(blob):
+    for setting in store.git.fields("config", "--blob", blob, "--no-includes", "--list", "-z"):
         key, _, value = setting.partition("\n")
         if parts := re.fullmatch(r"submodule\.(.+)\.(\w+)", key):
             sections.setdefault(parts[1], {})[parts[2]] = value

@@ -4,6 +4,8 @@ import hashlib
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import starmap
 from typing import NamedTuple
 
 from patchkit.git.run import to_bytes, to_text
@@ -75,13 +77,14 @@ def parse_tree(content: bytes) -> dict[str, Entry]:
 
 
 def encode_tree(entries: Mapping[str, Entry]) -> bytes:
-    def order(name: str) -> bytes:
-        return to_bytes(f"{name}/" if entries[name].mode == FOLDER else name)
+    return b"".join([row for _, row in sorted(starmap(_encode_entry, entries.items()))])
 
-    return b"".join(
-        to_bytes(f"{entries[name].mode} {name}\0") + bytes.fromhex(entries[name].id)
-        for name in sorted(entries, key=order)
-    )
+
+@lru_cache(maxsize=50_000)  # Each step writes the same few folders again.
+def _encode_entry(name: str, entry: Entry) -> tuple[bytes, bytes]:
+    """What git sorts the entry by, and its stored form."""
+    order = to_bytes(f"{name}/" if entry.mode == FOLDER else name)
+    return order, to_bytes(f"{entry.mode} {name}\0") + bytes.fromhex(entry.id)
 
 
 def parse_commit(id: str, content: bytes) -> Commit:

@@ -72,7 +72,13 @@ def write_packed_refs(git_dir: Path, refs: Mapping[str, str]) -> None:
 def send_objects(source: Git, destination: Git, wanted: Iterable[str], *options: str) -> None:
     """Pack the `wanted` objects (or revisions, given `--revs`) into `destination`."""
     pack = source(
-        "pack-objects", "--stdout", "--quiet", "--window=0", *options, stdin=lines(wanted)
+        "pack-objects",
+        "--stdout",
+        "--quiet",
+        "--window=0",
+        "--compression=1",
+        *options,
+        stdin=lines(wanted),
     )
     destination("index-pack", "--stdin", stdin=pack)
 

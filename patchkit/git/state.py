@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -50,5 +50,5 @@ def damaged(git_dir: Path) -> InvalidInputError:
 
 
 def write_state(git_dir: Path, state: State) -> None:
-    stored = {"format": FORMAT, **asdict(state)}
-    write_atomically(git_dir / _FILE, json.dumps(stored, indent=1).encode() + b"\n")
+    stored = {"format": FORMAT, **vars(state), "moves": [vars(move) for move in state.moves]}
+    write_atomically(git_dir / _FILE, json.dumps(stored).encode() + b"\n")

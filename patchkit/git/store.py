@@ -15,6 +15,8 @@ from patchkit.git.objects import FOLDER, Changes, Commit, Entry
 from patchkit.git.run import Git, create_repository, lines
 from patchkit.progress import SILENT, Progress
 
+_TREES_IN_MEMORY = 2048
+
 
 class MissingObjectError(PatchkitError):
     """An object is not here, as is usual with a partial repository."""
@@ -39,9 +41,8 @@ class Store:
         """For a submodule's URL and upstream commit, the mirror that has it."""
         self.sees_checkout = False
         """Whether a checkout's objects are borrowed, so that its submodules need no mirror."""
-        self.entries = lru_cache(maxsize=1024)(self._entries)
         self.commit = lru_cache(maxsize=1024)(self._commit)
-        self.read_config = lru_cache(maxsize=256)(self._read_config)
+        self._trees: dict[str, Mapping[str, Entry]] = {}
         self._mirrors: dict[str, Mirror] = {}
         self._git_dirs: list[Path] = []
         self._reading = ExitStack()
@@ -52,8 +53,11 @@ class Store:
     def open(cls, *, offline: bool = False, progress: Progress = SILENT) -> Iterator["Store"]:
         with scratch_folder() as folder:
             store = cls(folder, offline, progress)
-            with store._reading:
+            try:
                 yield store
+            finally:
+                store._reading.close()
+                store._trees.clear()  # Caches elsewhere may keep the store itself alive.
 
     def mirror(self, url: str, *, is_submodule: bool = False) -> Mirror:
         if url not in self._mirrors:
@@ -105,14 +109,19 @@ class Store:
             path.write_bytes(zlib.compress(objects.header(kind, content) + content, 1))
         return id
 
-    def _entries(self, tree: str) -> Mapping[str, Entry]:
-        return objects.parse_tree(self.read(tree))
+    def entries(self, tree: str) -> Mapping[str, Entry]:
+        if tree not in self._trees:
+            self._note_tree(tree, objects.parse_tree(self.read(tree)))
+        return self._trees[tree]
+
+    def _note_tree(self, id: str, entries: Mapping[str, Entry]) -> str:
+        if len(self._trees) >= _TREES_IN_MEMORY:
+            self._trees.clear()
+        self._trees[id] = entries
+        return id
 
     def _commit(self, id: str) -> Commit:
         return objects.parse_commit(id, self.read(id))
-
-    def _read_config(self, blob: str) -> list[str]:
-        return self.git.fields("config", "--blob", blob, "--no-includes", "--list", "-z")
 
     def edit_tree(self, tree: str, changes: Changes, prefix: str = "") -> str:
         """The id of `tree` with `changes` made, in time that does not grow with its size."""
@@ -137,7 +146,7 @@ class Store:
                 if name in entries and entries[name].mode == FOLDER:
                     raise PathClashError(f"{prefix}{name} is a folder")
                 entries[name] = entry
-        return self.write(objects.encode_tree(entries), "tree")
+        return self._note_tree(self.write(objects.encode_tree(entries), "tree"), entries)
 
     def list_tree(self, tree: str) -> dict[str, Entry]:
         """Every file and submodule pin below a tree or commit."""

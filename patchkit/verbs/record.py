@@ -1,7 +1,7 @@
 """What a checkout remembers of the `apply` that made it. Part of the stored state's format."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -81,7 +81,7 @@ class Record:
         return [] if self.is_reset else [step.id for step in self.steps if step.commits]
 
     def stored(self) -> Mapping[str, Any]:
-        return asdict(self)
+        return {**vars(self), "target": vars(self.target), "steps": list(map(vars, self.steps))}
 
 
 def read_record(checkout: Checkout) -> Record | None:

@@ -16,7 +16,7 @@ build:
     PYTHON_BIN_PATH: "{python}"
     USE_DEFAULT_PYTHON_LIB_PATH: "1"
     CC_OPT_FLAGS: -Wno-sign-compare
-    TF_ENABLE_XLA: "1"
+    TF_ENABLE_XLA: "0"
     TF_NEED_CUDA: "0"
     TF_NEED_CLANG: "0"
     TF_NEED_MPI: "0"

@@ -1,13 +1,12 @@
 import os
 import shutil
 import subprocess
-import tempfile
 from pathlib import Path
 
 import pytest
 from hypothesis import example, given
 
-from tests.repos import Repo, World, numbered
+from tests.repos import Repo, fresh_world, numbered
 from tests.trees import few_examples, text_trees, trees, write_tree
 
 needs_quilt = pytest.mark.skipif(not shutil.which("quilt"), reason="quilt is not installed")
@@ -90,9 +89,7 @@ def test_export_repeats_but_overwrites_nothing_else(world, format, file):
 
 
 def round_trip(format, before, after):
-    with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
-        patch.chdir(folder)
-        world = World(Path(folder))
+    with fresh_world() as world:
         upstream = world.repo()
         write_tree(upstream, before)
         world.patchset(upstream)

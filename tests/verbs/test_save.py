@@ -1,11 +1,8 @@
-import tempfile
-from pathlib import Path
-
 import pytest
 from hypothesis import given
 
-from patchkit.patchset import catalog, ownership
-from tests.repos import Repo, World, numbered
+from patchkit.patchset import catalog
+from tests.repos import Repo, fresh_world, numbered
 from tests.trees import few_examples, trees, write_tree
 
 KERNEL = "#include <cuda_runtime.h>\nvoid f(void *p) { cudaFree(p); }\n"
@@ -216,8 +213,8 @@ def test_patch_to_a_cuda_file_after_its_twin_was_made_gets_a_warning(world):
 
 def test_shipped_patchset_is_copied_not_edited(world, project, monkeypatch):
     shipped = (world.path / "patchsets").rename(world.path / "installed")
-    for module in (catalog, ownership, __import__("patchkit.verbs.save", fromlist=["save"])):
-        monkeypatch.setattr(module, "shipped_folder", lambda: shipped)
+    for module in ("patchset.catalog", "patchset.ownership", "verbs.save"):
+        monkeypatch.setattr(f"patchkit.{module}.shipped_folder", lambda: shipped)
     before = contents(shipped)
     checkout = world.apply()
     checkout.commit({"new": "x\n"}, "Mine")
@@ -243,9 +240,7 @@ def test_carried_result_can_be_stored_as_an_exact_form(world):
 @few_examples
 @given(before=trees, after=trees)
 def test_edit_save_and_apply_elsewhere_gives_the_same_tree(before, after):
-    with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
-        patch.chdir(folder)
-        world = World(Path(folder))
+    with fresh_world() as world:
         upstream = world.repo()
         write_tree(upstream, before)
         world.patchset(upstream)

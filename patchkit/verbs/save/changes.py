@@ -78,8 +78,9 @@ class Saver:
         if isinstance(step.action, Patches) and len(step.action.forms) > 1:
             raise PatchkitError(
                 f"the commit of {step.id} is gone, but its other forms serve other revisions",
-                hint=f"If only this revision can do without it: `patchkit retire {self._patchset.name}"
-                f"@REF --step {step.id}`. If all can, delete it from the manifest.",
+                hint=f"If only this revision can do without it: `patchkit retire "
+                f"{self._patchset.name}@REF --step {step.id}`. "
+                "If all can, delete it from the manifest.",
             )
         self._refuse_changed_file(step, self._records[step.id])
         self._draft.remove_step(step.id)
