@@ -8,6 +8,7 @@ from patchkit.cli.output import print_json, print_table, printable, showing_prog
 from patchkit.cli.shapes import step_json, target_json
 
 if TYPE_CHECKING:
+    from patchkit.patchset.target import Target
     from patchkit.verbs.apply import Applied
 
 
@@ -23,14 +24,7 @@ if TYPE_CHECKING:
     metavar="FILE",
     help="Take the patchset, commit and target from a build's provenance record.",
 )
-@options.patchsets
-@options.upstream
-@options.rocm
-@options.gfx
-@options.requirements
-@options.offline
-@options.no_probes
-@options.as_json
+@options.judging
 def command(
     spec: str | None,
     into: Path | None,
@@ -38,16 +32,14 @@ def command(
     replay: Path | None,
     patchsets: Path | None,
     upstream: str | None,
-    rocm: str | None,
-    gfx: str | None,
-    requirements: tuple[str, ...],
+    target: "Target",
     offline: bool,
-    no_probes: bool,
+    probes: bool,
     as_json: bool,
 ) -> None:
     """Check out an upstream revision, patched and converted."""
     if replay:
-        if any((spec, rocm, gfx, requirements, no_probes, keep_conflict)):
+        if any((spec, *vars(target).values(), not probes, keep_conflict)):
             raise click.UsageError("--replay takes the patchset and its options from the record.")
         _replay(replay, patchsets, upstream, into, offline, as_json)
         return
@@ -64,9 +56,9 @@ def command(
                 patchset,
                 ref,
                 into=into,
-                target=options.read_target(rocm, gfx, requirements),
+                target=target,
                 offline=offline,
-                probes=not no_probes,
+                probes=probes,
                 keep_conflict=keep_conflict,
                 progress=progress,
             )

@@ -26,9 +26,6 @@ _FOLDER = click.Path(file_okay=False, path_type=Path)
     metavar="DIR",
     help="Where the artifacts go. Default: ./dist.",
 )
-@options.rocm
-@options.gfx
-@options.requirements
 @click.option("-j", "--jobs", type=int, metavar="N", help="Default: what memory and cores allow.")
 @click.option("--python", metavar="PROGRAM", help="The Python to build for.")
 @click.option(
@@ -45,22 +42,16 @@ _FOLDER = click.Path(file_okay=False, path_type=Path)
 @click.option("--benchmark", is_flag=True, help="Run the recipe's benchmarks too.")
 @click.option("--dry-run", is_flag=True, help="Print the commands, and run none.")
 @click.option("--matrix", is_flag=True, help="Print the patchsets and refs to build, for CI.")
-@options.patchsets
-@options.upstream
-@options.offline
-@options.no_probes
-@options.as_json
+@options.judging
 def command(
     spec: str | None,
     output: Path,
-    rocm: str | None,
-    gfx: str | None,
-    requirements: tuple[str, ...],
+    target: "Target",
     dry_run: bool,
     matrix: bool,
     patchsets: Path | None,
     upstream: str | None,
-    no_probes: bool,
+    probes: bool,
     as_json: bool,
     **how: Any,
 ) -> None:
@@ -68,7 +59,6 @@ def command(
     from patchkit.build.options import BuildOptions
     from patchkit.verbs.build import build_commands, build_patchset
 
-    target = options.read_target(rocm, gfx, requirements)
     if matrix:
         _print_matrix(spec, patchsets, target)
         return
@@ -81,7 +71,7 @@ def command(
             ref,
             output=output,
             target=target,
-            options=BuildOptions(probes=not no_probes, **how),
+            options=BuildOptions(probes=probes, **how),
             progress=progress,
         )
     if not isinstance(result, list):

@@ -1,10 +1,13 @@
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import click
 
 from patchkit.cli import options
 from patchkit.cli.output import print_json, printable, showing_progress
+
+if TYPE_CHECKING:
+    from patchkit.patchset.target import Target
 
 
 @click.command("export")
@@ -17,25 +20,16 @@ from patchkit.cli.output import print_json, printable, showing_progress
     required=True,
     help="A folder for quilt, a file for mbox.",
 )
-@options.patchsets
-@options.upstream
-@options.rocm
-@options.gfx
-@options.requirements
-@options.offline
-@options.no_probes
-@options.as_json
+@options.judging
 def command(
     spec: str,
     format: Literal["quilt", "mbox"],
     output: Path,
     patchsets: Path | None,
     upstream: str | None,
-    rocm: str | None,
-    gfx: str | None,
-    requirements: tuple[str, ...],
+    target: "Target",
     offline: bool,
-    no_probes: bool,
+    probes: bool,
     as_json: bool,
 ) -> None:
     """Write what one revision needs, for quilt or `git am`."""
@@ -46,9 +40,9 @@ def command(
             *options.read_spec(spec, patchsets, upstream),
             format=format,
             output=output,
-            target=options.read_target(rocm, gfx, requirements),
+            target=target,
             offline=offline,
-            probes=not no_probes,
+            probes=probes,
             progress=progress,
         )
     steps = [step.id for step in exported.steps]

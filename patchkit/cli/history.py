@@ -7,6 +7,7 @@ from patchkit.cli import options
 from patchkit.cli.output import print_json, print_table, printable, showing_progress
 
 if TYPE_CHECKING:
+    from patchkit.patchset.target import Target
     from patchkit.verbs.history import History
 
 
@@ -14,25 +15,16 @@ if TYPE_CHECKING:
 @options.spec
 @click.option("--step", required=True, metavar="ID", help="The step whose bug to follow.")
 @click.option("--since", metavar="REV", help="Start after this revision. Default: at the root.")
-@options.patchsets
-@options.upstream
-@options.rocm
-@options.gfx
-@options.requirements
-@options.offline
-@options.no_probes
-@options.as_json
+@options.judging
 def command(
     spec: str,
     step: str,
     since: str | None,
     patchsets: Path | None,
     upstream: str | None,
-    rocm: str | None,
-    gfx: str | None,
-    requirements: tuple[str, ...],
+    target: "Target",
     offline: bool,
-    no_probes: bool,
+    probes: bool,
     as_json: bool,
 ) -> None:
     """Show where a step's bug came and went upstream."""
@@ -46,9 +38,9 @@ def command(
             step,
             ref,
             since=since,
-            target=options.read_target(rocm, gfx, requirements),
+            target=target,
             offline=offline,
-            probes=not no_probes,
+            probes=probes,
             progress=progress,
         )
     if as_json:

@@ -1,10 +1,14 @@
 from dataclasses import asdict
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from patchkit.cli import options
 from patchkit.cli.output import print_json, print_table, printable, showing_progress, warn
+
+if TYPE_CHECKING:
+    from patchkit.patchset.target import Target
 
 
 @click.command("import")
@@ -22,9 +26,7 @@ from patchkit.cli.output import print_json, print_table, printable, showing_prog
     help="Look for the patchset here first, and create it here.",
 )
 @options.upstream
-@options.rocm
-@options.gfx
-@options.requirements
+@options.target
 @options.offline
 @options.as_json
 def command(
@@ -35,9 +37,7 @@ def command(
     folder: str,
     patchsets: Path | None,
     upstream: str | None,
-    rocm: str | None,
-    gfx: str | None,
-    requirements: tuple[str, ...],
+    target: "Target",
     offline: bool,
     as_json: bool,
 ) -> None:
@@ -61,7 +61,7 @@ def command(
             base=base,
             strip=strip,
             folder=folder,
-            target=options.read_target(rocm, gfx, requirements),
+            target=target,
             offline=offline,
             progress=progress,
         )

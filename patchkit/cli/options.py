@@ -1,13 +1,17 @@
 """Arguments and options that several commands share."""
 
+from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 if TYPE_CHECKING:
     from patchkit.patchset.model import Patchset
     from patchkit.patchset.target import Target
+
+_Command = Callable[..., None]
 
 patchsets = click.option(
     "--patchsets",
@@ -20,7 +24,7 @@ upstream = click.option(
 )
 rocm = click.option("--rocm", metavar="VERSION", help="The ROCm release to target, such as 6.2.")
 gfx = click.option("--gfx", metavar="LIST", help="The GPUs to target, such as gfx900,gfx906.")
-requirements = click.option(
+_requirements = click.option(
     "--with",
     "requirements",
     multiple=True,
@@ -28,8 +32,31 @@ requirements = click.option(
     help="What to build against: torch==2.13.0, or a wheel. May be repeated.",
 )
 offline = click.option("--offline", is_flag=True, help="Use only the cache and local paths.")
-no_probes = click.option("--no-probes", is_flag=True, help="Judge by content; run no probe.")
+_no_probes = click.option(
+    "--no-probes",
+    "probes",
+    is_flag=True,
+    callback=lambda context, option, given: not given,
+    help="Judge by content; run no probe.",
+)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+
+
+def target(command: _Command) -> _Command:
+    """--rocm, --gfx and --with, passed on as one `target`."""
+
+    @wraps(command)
+    def with_target(
+        *args: Any, rocm: str | None, gfx: str | None, requirements: tuple[str, ...], **others: Any
+    ) -> None:
+        command(*args, target=read_target(rocm, gfx, requirements), **others)
+
+    return rocm(gfx(_requirements(with_target)))
+
+
+def judging(command: _Command) -> _Command:
+    """The options of every command that judges a patchset's steps."""
+    return patchsets(upstream(target(offline(_no_probes(as_json(command))))))
 
 
 def complete_spec(ctx: click.Context, param: click.Parameter, typed: str) -> list[str]:

@@ -7,6 +7,7 @@ from patchkit.cli import options
 from patchkit.cli.output import print_json, printable, showing_progress
 
 if TYPE_CHECKING:
+    from patchkit.patchset.target import Target
     from patchkit.verbs.retire import Retired
 
 _HEADLINES = {
@@ -26,14 +27,7 @@ _HEADLINES = {
     "--prune", is_flag=True, help="Delete steps that no listed ref needs, with their files."
 )
 @click.option("--undo", is_flag=True, help="Remove the retired range.")
-@options.patchsets
-@options.upstream
-@options.rocm
-@options.gfx
-@options.requirements
-@options.offline
-@options.no_probes
-@options.as_json
+@options.judging
 def command(
     spec: str,
     step: str | None,
@@ -42,14 +36,12 @@ def command(
     undo: bool,
     patchsets: Path | None,
     upstream: str | None,
-    rocm: str | None,
-    gfx: str | None,
-    requirements: tuple[str, ...],
+    target: "Target",
     offline: bool,
-    no_probes: bool,
+    probes: bool,
     as_json: bool,
 ) -> None:
-    """Record that upstream no longer needs a step, or needs it again."""
+    """Record where upstream needs a step no more, or again."""
     from patchkit.verbs.retire import retire
 
     patchset, ref = options.read_spec(spec, patchsets, upstream)
@@ -62,9 +54,9 @@ def command(
             prune=prune,
             undo=undo,
             patchsets=patchsets,
-            target=options.read_target(rocm, gfx, requirements),
+            target=target,
             offline=offline,
-            probes=not no_probes,
+            probes=probes,
             progress=progress,
         )
     if as_json:

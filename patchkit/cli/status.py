@@ -12,6 +12,7 @@ from patchkit.errors import InvalidInputError, PatchkitError
 
 if TYPE_CHECKING:
     from patchkit.patchset.model import Patchset
+    from patchkit.patchset.target import Target
     from patchkit.verbs.status import Status, StepStatus
 
 
@@ -24,25 +25,16 @@ if TYPE_CHECKING:
     metavar="FILE",
     help="Also write a page, with a timeline for each probed bug.",
 )
-@options.patchsets
-@options.upstream
-@options.rocm
-@options.gfx
-@options.requirements
-@options.offline
-@options.no_probes
-@options.as_json
+@options.judging
 def command(
     specs: tuple[str, ...],
     check: bool,
     html: Path | None,
     patchsets: Path | None,
     upstream: str | None,
-    rocm: str | None,
-    gfx: str | None,
-    requirements: tuple[str, ...],
+    target: "Target",
     offline: bool,
-    no_probes: bool,
+    probes: bool,
     as_json: bool,
 ) -> None:
     """Show what applies, what can go and what will conflict.
@@ -52,7 +44,6 @@ def command(
     """
     from patchkit.verbs.status import status
 
-    target = options.read_target(rocm, gfx, requirements)
     statuses: list[Status] = []
     failures: dict[str, PatchkitError] = {}
     for patchset, refs in _requests(specs or _all_names(patchsets), patchsets, upstream):
@@ -65,7 +56,7 @@ def command(
                     timelines=html is not None,
                     target=target,
                     offline=offline,
-                    probes=not no_probes,
+                    probes=probes,
                     progress=progress,
                 )
         except PatchkitError as error:
