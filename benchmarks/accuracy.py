@@ -20,7 +20,7 @@ from patchkit.stack.upstream import open_upstream
 from patchkit.verdict.model import Verdict
 
 KNOWLEDGE = ("base", "history", "tree")
-"""What the engine is given: the patch's base and history; history alone; the tree alone."""
+"""What the engine is given: the patch's base and history; history alone; the tree and renames."""
 WRONG = ("needed patch dropped", "obsolete patch applied")
 
 

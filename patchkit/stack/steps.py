@@ -31,7 +31,7 @@ def stack_steps(
 ) -> Iterator[Layer]:
     """A layer for each step. Work is done as they are asked for, and goes on past a conflict.
 
-    Without `search`, verdicts rest on the tree alone and name no commits.
+    Without `search`, history is read only to follow renames, and verdicts name no commits.
     """
     tree = base
     forms = [_forms(step) for step in patchset.steps]

@@ -29,7 +29,7 @@ def judge_content(
     search: bool = True,
     series: Series = ALONE,
 ) -> Judgement:
-    """The verdict on a fix in any of its forms. Without `search`, no history is read."""
+    """The verdict on a fix in any of its forms. Without `search`, history only shows renames."""
     trials = []
     for form in (placed(each, step, tree) for each in patches.forms):
         files = [Versions(each, form, tree, series, search=search) for each in file_changes(form)]

@@ -51,7 +51,7 @@ class Examination:
 
     def _carried(self) -> Finding:
         absent = self.merge.blocks(State.ABSENT)
-        result = splice(self.merge, absent)
+        result = None if self.merge.blocks(State.REWRITTEN) else splice(self.merge, absent)
         written = self.change.apply(self.content, as_git=True)
         agrees = None not in (written, result) and self._keys(written) == self._keys(result)
         is_needed = agrees and self.patch_fits

@@ -51,7 +51,7 @@ class Versions:
         names = [path.removeprefix(self._prefix) for path in self.change.paths]
         if any(map(self._has, names)):
             return names
-        renamed = past.later_names(self.repository, names[-1]) if self.search else []
+        renamed = past.later_names(self.repository, names[-1])
         if not renamed and self.change.old_path and len(names) == 1:
             renamed = self._namesake()
         return names + renamed
@@ -141,12 +141,16 @@ class Versions:
         }
 
     @cached_property
-    def base(self) -> Base | None:
-        """The stated base, else one from history, else a guess."""
+    def _fetched_base(self) -> Base | None:
         if self.stated_base is None and self.stated_blob:
             past.prefetch(self.repository, [self.stated_blob])
             del self.stated_base
-        if base := self.stated_base or self._base_from_history():
+        return self.stated_base
+
+    @cached_property
+    def base(self) -> Base | None:
+        """The stated base, else one from history, else a guess."""
+        if base := self._fetched_base or self._base_from_history():
             return base
         if self.content is None:
             return None
@@ -191,24 +195,17 @@ class Versions:
         return bool(entry and entry.is_blob)
 
     def _namesake(self) -> list[str]:
-        stated = self.stated_base
-        known = (
-            stated.content if stated else b"".join(b"".join(h.before) for h in self.change.hunks)
-        )
-        candidates = past.namesakes(self.repository, self._inner)
-        if self.stated_commit:
-            for name in list(candidates):
-                if past.entry_at(self.repository, self.stated_commit, name):
-                    del candidates[name]
-        elif self.search and self._had_history():
+        """Where a file that the base has is in a tree that does not descend from the base."""
+        since, base = self.stated_commit, self.stated_blob and self._fetched_base
+        if not (since and base):
             return []
-        found = past.most_like(
-            self.repository, self._inner, known, candidates, 0.5 if stated else 0.9
-        )
+        candidates = {
+            name: blob
+            for name, blob in past.namesakes(self.repository, self._inner).items()
+            if not past.entry_at(self.repository, since, name)
+        }
+        found = past.most_like(self.repository, self._inner, base.content, candidates)
         return [found] if found else []
-
-    def _had_history(self) -> bool:
-        return bool(past.revisions(self.repository, [self._inner], [self.repository.upstream]))
 
     def _changes_in(self, patches: Iterable[Patch]) -> list[FileChange]:
         mine = set(self.change.paths)

@@ -134,6 +134,27 @@ def test_without_history_a_block_that_always_looked_fixed_proves_nothing(world, 
     assert answer.verdict == verdict
 
 
+def test_misspelt_folder_is_not_taken_for_a_rename(world):
+    repo = world.repo()
+
+    answer = ask(world, repo, {"patch": repo.mail({"a.txt": numbered(l5="x")}), "in": "nosuch"})
+
+    assert (answer.verdict, answer.reason) == (
+        "conflict",
+        "upstream has no such file (nosuch/a.txt)",
+    )
+
+
+def test_patch_follows_a_file_to_the_name_that_it_had_before_the_base(world):
+    repo = world.repo()
+    old = repo.head
+    repo.commit({"a.txt": None, "src/a.txt": numbered()})
+
+    answer = ask(world, repo, repo.mail({"src/a.txt": numbered(l5="x")}), ref=old)
+
+    assert answer.files == {"a.txt": numbered(l5="x")}
+
+
 def test_tree_older_than_the_base_names_the_commit_that_it_lacks(world):
     repo = world.repo()
     old, missing = repo.head, repo.commit({"a.txt": numbered(l10="newer text")})
