@@ -215,3 +215,51 @@ def test_state_from_a_newer_release_or_damaged_is_named(world, upstream):
     assert "state.json: damaged" in world.run("apply", "proj", code=2).err
     checkout.write({".git/patchkit/state.json": None})
     assert world.apply().status == ""
+
+
+def test_state_of_format_1_opens_whole(world, upstream):
+    """Users keep checkouts across releases, so this text must never need a change."""
+    checkout = world.apply("proj@v1")
+    base = checkout.git("rev-parse", "HEAD~")
+    step = {
+        "id": "p1",
+        "verdict": "needed",
+        "reason": "it fits",
+        "fixed_by": None,
+        "fits": False,
+        "commits": {"": [checkout.head]},
+        "patch": "p1.patch",
+        "patch_digest": "0" * 64,
+    }
+    record = {
+        "patchset": str(world.path / "patchsets/proj"),
+        "upstream": str(upstream.path),
+        "ref": "v1",
+        "target": {"rocm": "6.2", "gfx": [], "requirements": []},
+        "probes": True,
+        "fingerprint": "0" * 64,
+        "steps": [step],
+        "is_reset": False,
+        "tips": {},
+    }
+    move = {
+        "path": "",
+        "git_dir": ".git",
+        "old": base,
+        "new": checkout.head,
+        "base": base,
+        "url": str(upstream.path),
+        "name": "",
+        "is_partial": False,
+    }
+    state = {
+        "format": 1,
+        "heads": {"": checkout.head},
+        "bases": {"": base},
+        "url": str(upstream.path),
+    }
+    checkout.write(
+        {".git/patchkit/state.json": json.dumps(state | {"record": record, "moves": [move]})}
+    )
+    assert world.run("save", "proj", "--json").json["changes"] == []
+    assert world.run("reset", "proj", "--json").json["head"] == base
