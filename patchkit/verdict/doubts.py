@@ -34,8 +34,8 @@ def objection(merge: Merge, block: Block, *, base_is_known: bool) -> Objection |
         if not base_is_known or not _can_share_a_place(merge, block, change):
             return Objection("changed the same place")
     lines = base.whole_lines(block.old)
-    leading = range(base.whole_lines(lines, margin=1).start, lines.stop)
-    if any(_adds_a_condition(merge, each, lines) for each in _theirs_alone(merge, leading)):
+    nearby = _theirs_alone(merge, base.whole_lines(lines, margin=1))
+    if any(_adds_a_condition(merge, each, lines) for each in nearby):
         return Objection("added a condition next to these lines")
     return None
 

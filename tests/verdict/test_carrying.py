@@ -132,13 +132,14 @@ def test_hunk_is_needed_although_an_equal_block_already_looks_fixed(world):
         ("read_source(data, size)", "read_source(data, size - 1)"),
         ("count = read_source(data, size);", "count = size ? read_source(data, size) : 0;"),
         ("    count = read", "    if (size > limit)\n        return -1;\n    count = read"),
+        ("    log_count(", "    if (count > size)\n        return -1;\n    log_count("),
         ("    open_source(data);\n", "    size = clamp(size);\n    open_source(data);\n"),
         (
             "    count = read_source(data, size);\n",
             "#if SAFE\n    count = read_source(data, size);\n#endif\n",
         ),
     ],
-    ids=["same words", "same line", "guard", "same idea", "option"],
+    ids=["same words", "same line", "guard", "check after", "same idea", "option"],
 )
 def test_what_may_be_upstreams_own_fix_is_a_conflict(world, theirs):
     answer, commits = after(world, SOURCE, edited(SOURCE, CLAMP), edited(SOURCE, theirs))
