@@ -51,7 +51,7 @@ def bench(session: nox.Session) -> None:
 
 @nox.session(default=False)
 def corpus(session: nox.Session) -> None:
-    """Convert real CUDA packages, and compile them for gfx906."""
+    """Compile real, converted packages for gfx906. Also needs libtorch-dev and libthrust-dev."""
     install(session)
     benchmark(session, "corpus", *session.posargs)
 

@@ -118,6 +118,8 @@ class Draft:
         Each new file is complete before the first old one is replaced or goes.
         """
         folder.mkdir(parents=True, exist_ok=True)
+        for left_by_a_killed_run in folder.glob(".patchkit-*/"):
+            shutil.rmtree(left_by_a_killed_run)
         with tempfile.TemporaryDirectory(dir=folder, prefix=".patchkit-") as drafts:
             ready = {Path(drafts, str(number)): name for number, name in enumerate(self._files)}
             for draft, name in ready.items():

@@ -45,8 +45,12 @@ def match(new: Iterable[Piece], old: Iterable[Piece]) -> dict[Piece, Piece]:
 
 def _is_rework(new: Piece, old: Piece) -> bool:
     is_kin = new.commit.author == old.commit.author or new.commit.subject == old.commit.subject
-    keeps_most = len(_changed_lines(new) & _changed_lines(old)) * 2 > len(_changed_lines(old))
-    return (is_kin or keeps_most) and bool(new.after.keys() & old.after.keys())
+    return bool(new.after.keys() & old.after.keys()) and (is_kin or holds_most_of(new, old))
+
+
+def holds_most_of(new: Piece, old: Piece) -> bool:
+    lines = _changed_lines(old)
+    return len(lines & _changed_lines(new)) * 2 > len(lines)
 
 
 def _changed_lines(piece: Piece) -> set[tuple[str, bytes]]:

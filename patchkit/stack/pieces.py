@@ -76,17 +76,30 @@ class Commits:
         earlier = self._store.list_tree(left_at) if left_at else {}
         for inner, entry in self._store.list_tree(head).items():
             submodule = join(path, inner)
-            if entry.mode == SUBMODULE and submodule in self._checkout.worktrees:
+            if entry.mode == SUBMODULE and self._is_checked_out(submodule):
                 tip = self._tip(submodule, entry.id, is_pin_changed=earlier.get(inner) != entry)
                 self.tips[submodule] = tip
                 if not self._store.lacking([tip]):  # A pin can be set without fetching it.
                     self._read(submodule, tip, self.foot(submodule, tip))
 
+    def _is_checked_out(self, path: str) -> bool:
+        state = self._checkout.state
+        if path not in self._checkout.worktrees and state.heads.get(path) != state.bases.get(path):
+            raise PatchkitError(
+                f"submodule {path} has steps, but is not checked out",
+                hint=f"Run `git submodule update --init --recursive` in {self._checkout.path}.",
+            )
+        return path in self._checkout.worktrees
+
     def _tip(self, path: str, pin: str, is_pin_changed: bool) -> str:
         """A submodule's own HEAD counts, unless the user changed only what its parent pins."""
         head = self._checkout.worktrees[path].head or pin
-        if head == self._checkout.state.heads.get(path):
-            return pin if is_pin_changed else self.tips.get(path, head)
+        left_at = self._checkout.state.heads.get(path)
+        if head == left_at and is_pin_changed:
+            return pin
+        # `git submodule update` leaves commits that were saved without being pinned.
+        if left_at and (head == left_at or (head == pin and not is_pin_changed)):
+            return self.tips.get(path, left_at)
         if self.foot(path, head) != self.foot(path, pin):
             raise PatchkitError(
                 f"submodule {path} is on upstream commit {self.foot(path, head)[:8]}, "

@@ -323,3 +323,47 @@ def test_change_moved_to_a_block_that_reads_the_same_is_an_edit(world):
     checkout.git("commit", "-qa", "--amend", "--no-edit")
     assert save(world) == {"p1": "updated"}
     assert elsewhere(world).read("r") == block + fixed
+
+
+def test_submodule_update_drops_no_step_that_was_saved_unpinned(world, with_submodule):
+    checkout, inner, _ = with_submodule
+    inner.commit({"new": "x\n"}, "Mine")
+    save(world)
+    checkout.git("submodule", "update", "-q")
+    assert save(world) == save(world) == {}
+    checkout.git("submodule", "deinit", "-f", "lib")
+    assert "--init" in world.run("save", "proj", code=1).err
+
+
+def test_commit_that_repeats_a_skipped_step_does_not_pass_for_saved(world, project):
+    project[1].commit({"s": "s\n"})
+    assert "skipped, which is excluded here" in world.run("save", "proj", code=1).err
+
+
+def test_squashed_conversion_never_becomes_a_patch(world, project):
+    project[1].git("reset", "-q", "--soft", "refs/patchkit/base")
+    project[1].commit(message="All in one")
+    assert "what hipify generates" in world.run("save", "proj", code=1).err
+
+
+def test_step_that_was_renamed_is_still_updated(world):
+    upstream = world.repo()
+    manifest = world.patchset(upstream, upstream.mail({"b": "b\n"})) / "patchset.yaml"
+    world.apply().git("commit", "-q", "--amend", "-m", "Reworded")
+    manifest.write_text(manifest.read_text().replace("id: p1", "id: better"))
+    assert save(world) == {"better": "updated"}
+
+
+def test_save_that_was_killed_before_its_last_write_can_be_repeated(world):
+    upstream = world.repo()
+    folder = world.patchset(upstream, upstream.mail({"b": "b\n"}))
+    checkout = world.apply()
+    state = {".git/patchkit/state.json": checkout.read(".git/patchkit/state.json")}
+    checkout.git("commit", "-q", "--amend", "-m", "Reworded")
+    checkout.commit({"c": "c\n"}, "New")
+    save(world)
+    saved = contents(folder)
+    checkout.write(state)
+    Repo(folder).write({".patchkit-left/0": "draft"})
+    save(world)
+    assert contents(folder) == saved

@@ -1,17 +1,16 @@
 """`patchkit save`: a checkout's commits, back into its patchset."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from patchkit.errors import PatchkitError
 from patchkit.git.checkout import Checkout
 from patchkit.git.store import Store
-from patchkit.patchset.catalog import find_patchset, own_folders, shipped_folder
+from patchkit.patchset.catalog import find_patchset, find_patchsets, own_folders, shipped_folder
 from patchkit.patchset.draft import Draft
 from patchkit.patchset.fingerprint import file_digest
 from patchkit.patchset.manifest import read_manifest
-from patchkit.patchset.model import MANIFEST, Patchset
+from patchkit.patchset.model import MANIFEST, Patches, Patchset
 from patchkit.patchset.nodes import Document
 from patchkit.patchset.ownership import editable, editable_folder
 from patchkit.progress import SILENT, Progress
@@ -20,6 +19,7 @@ from patchkit.verbs import conflict
 from patchkit.verbs.record import Record, StepRecord, find_checkout, read_record
 from patchkit.verbs.save.changes import Action, Change, Saver
 from patchkit.verbs.save.groups import Group, group_commits
+from patchkit.verbs.save.refusals import refuse_mistakes
 from patchkit.verbs.save.rehearsal import rehearse
 from patchkit.verdict.model import Verdict
 
@@ -57,18 +57,14 @@ def save(
         assert record
         checkout.refuse_edits(conflict.way_out(checkout) if record.conflict else _COMMIT_FIRST)
         patchset = _patchset_of(record, patchsets)
+        record = _following_renames(record, patchset)
         base = checkout.tree_at(checkout.state.bases[""], store)
         commits = Commits(checkout, base, record.tips)
         groups = group_commits(commits, record, patchset)
-        _refuse_other_branch(checkout, record, groups)
+        refuse_mistakes(checkout, commits, groups, record, patchset)
         draft = Draft(Document.read(patchset.manifest))
         changes = Saver(draft, patchset, record, commits.bases).save(groups, carried=carried)
-        warnings = [
-            f"{piece.label} changes nothing, so it is not saved"
-            for stack in commits.stacks.values()
-            for piece in stack
-            if not piece.after and not piece.pins
-        ]
+        warnings = list(_warnings(patchset, patchsets, commits))
         if changes or any(group.is_rewritten for group in groups):
             with draft.staged() as staged:
                 warnings += rehearse(staged, base, record, groups, commits)
@@ -95,15 +91,29 @@ def _patchset_of(record: Record, patchsets: Path | None) -> Patchset:
     return read_manifest(folder)
 
 
-def _refuse_other_branch(checkout: Checkout, record: Record, groups: Sequence[Group]) -> None:
-    """Switching to an older branch looks like dropping every step, and is not meant so."""
-    branch = checkout.worktrees[""].git.maybe("symbolic-ref", "--short", "-q", "HEAD")
-    if branch and record.present_steps and not any(g.applied for g in groups):
-        raise PatchkitError(
-            f"{checkout.path} is on the branch {branch}, which has none of the patchset's commits",
-            hint="Go back with `git switch --detach refs/patchkit/head`. "
-            "To drop every step, detach HEAD and save again.",
-        )
+def _following_renames(record: Record, patchset: Patchset) -> Record:
+    """`record` with the present ids of steps that were renamed: their patch files tell."""
+    recorded, present = ({step.id for step in steps} for steps in (record.steps, patchset.steps))
+    renamed = {
+        str(form.file.relative_to(patchset.folder)): step.id
+        for step in patchset.steps
+        if step.id not in recorded and isinstance(step.action, Patches)
+        for form in step.action.forms
+    }
+    steps = (
+        step if step.id in present else replace(step, id=renamed.get(step.patch or "", step.id))
+        for step in record.steps
+    )
+    return replace(record, steps=tuple(steps))
+
+
+def _warnings(patchset: Patchset, patchsets: Path | None, commits: Commits) -> Iterator[str]:
+    found = find_patchsets(patchsets).get(patchset.name, patchset.folder)
+    if found.resolve() != patchset.folder.resolve() and found.parent != shipped_folder():
+        yield f"this checkout came from {patchset.folder}; to save to {found}, pass --patchsets"
+    for piece in (piece for stack in commits.stacks.values() for piece in stack):
+        if not piece.after and not piece.pins:
+            yield f"{piece.label} changes nothing, so it is not saved"
 
 
 def _folder_beside(checkout: Checkout) -> Path | None:

@@ -110,12 +110,18 @@ class Saver:
         patch = self._patch(group, self._folder(step, group, keeps_old_form or len(forms) > 1))
         if not group.reworded:
             patch = replace(patch, author=form.author, message=form.message)
+        content = as_patch_file(patch)
+        if written := next(
+            (each.file for each in forms if each.file.read_bytes() == content), None
+        ):
+            # A run that was killed got this far.
+            return Change(step.id, Action.UPDATED, str(written.relative_to(self._patchset.folder)))
         if keeps_old_form:
             # Where the old form fits as text and fails its probe, it must not be tried first.
-            file = self._draft.add_form(step.id, as_patch_file(patch), first=record.fits)
+            file = self._draft.add_form(step.id, content, first=record.fits)
             return Change(step.id, Action.NEW_FORM, file)
         self._refuse_changed_file(step, record)
-        file = self._draft.replace_form(step.id, record.patch or "", as_patch_file(patch))
+        file = self._draft.replace_form(step.id, record.patch or "", content)
         return Change(step.id, Action.UPDATED, file)
 
     def _refuse_changed_file(self, step: Step, record: StepRecord) -> None:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from patchkit.errors import PatchkitError
 from patchkit.git.objects import Changes
 from patchkit.patchset.diff import FileDiff, essence
 from patchkit.patchset.model import Patches, Patchset
@@ -84,8 +83,6 @@ def group_commits(commits: Commits, record: Record, patchset: Patchset) -> list[
         if not group.pieces:
             groups.append(group)
         group.pieces.append(piece)
-    if record.conflict:
-        _check_resolution(record.conflict.id, groups, patchset)
     return groups
 
 
@@ -101,20 +98,3 @@ def _resolved(
         paths.update(*(earlier.after for earlier in groups[-1].pieces))
         return step.id if piece.after.keys() <= paths else None
     return None if any(group.step_id == step.id for group in groups) else step.id
-
-
-def _check_resolution(step_id: str, groups: Sequence[Group], patchset: Patchset) -> None:
-    resolution = next((group for group in groups if group.step_id == step_id), None)
-    if resolution is None or not resolution.diffs:
-        raise PatchkitError(
-            f"no commit resolves the conflict in {step_id}",
-            hint="Resolve it, `git add` and `git commit`, without --amend. If upstream needs "
-            "none of the patch: "
-            f"`patchkit reset`, then `patchkit retire {patchset.name} --step {step_id}`.",
-        )
-    for diff in resolution.diffs:
-        if b"\n+<<<<<<< " in diff.body and b"\n+>>>>>>> " in diff.body:
-            raise PatchkitError(
-                f"{diff.paths[-1]} was committed with its conflict markers",
-                hint="Edit them out, `git commit --amend -a`, and save again.",
-            )
