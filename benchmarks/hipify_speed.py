@@ -54,6 +54,7 @@ SHAPES = {
     "nothing but names": (b"", b"cudaFree(p);\n", 50 * MB),
     "250,000 launches": (b"", b"k<T, 2> << <1, 32 >> >(p);\n", 250_000 * 27),
     "one line": (b"", b"cudaMemcpyToSymbol(s, p, 4); k<<<1, 1>>>(); ", 10 * MB),
+    "initializers": (b"", b"__device__ float4 v = {0}; dim3 g{1, f(threadIdx.x)};\n", 5 * MB),
     "unclosed comment": (b"cudaFree(p); /*", KERNEL, 50 * MB),
     "unclosed brackets": (b"", b"cudaMemcpyToSymbol(k<<<(\n", 2 * MB),
     "unclosed #if": (

@@ -4,7 +4,8 @@
 
 FOLDER holds `cuda_hip_names.tsv`, an export of AMD HIPIFY's tables with the columns cuda, hip, roc,
 library, kind, hip_added and hip_removed. The rows of hipify_corrections.tsv, beside this script,
-replace that file's rows for the same CUDA name and add the libraries that it lacks.
+replace that file's rows for the same CUDA name and add the libraries that it lacks. Rows of the
+kind `value` come after that file's instead, for the releases that lack its HIP name.
 """
 
 import argparse
@@ -57,7 +58,7 @@ def _minor(release: str) -> str:
 
 def table(folder: Path) -> str:
     corrections = read(CORRECTIONS)
-    corrected = {row["cuda"] for row in corrections}
+    corrected = {row["cuda"] for row in corrections if row["kind"] != "value"}
     rows = [r for r in from_amd(read(folder / "cuda_hip_names.tsv")) if r["cuda"] not in corrected]
     rows = sorted(rows + corrections, key=lambda row: row["cuda"])
     lines = [COLUMNS, *([row[column] for column in COLUMNS] for row in rows)]

@@ -15,7 +15,7 @@ class Type(IntEnum):
 
 Variables = dict[bytes, Type | None]
 
-_SPELLINGS = {
+SPELLINGS = {
     **dict.fromkeys((b"int", b"int32_t"), Type.INT),
     **dict.fromkeys((b"unsigned", b"unsigned int", b"uint", b"uint32_t"), Type.UNSIGNED),
     b"float": Type.FLOAT,
@@ -39,9 +39,9 @@ def declared_variables(code: bytes) -> Variables:
     variables: Variables = {}
     for found in _DECLARATION.finditer(code):
         spelling, gap, name = found.groups()
-        if b"*" in gap and spelling not in _SPELLINGS:
+        if b"*" in gap and spelling not in SPELLINGS:
             continue  # As likely a product as a pointer.
-        declared = None if b"*" in gap else _SPELLINGS.get(spelling)
+        declared = None if b"*" in gap else SPELLINGS.get(spelling)
         variables[name] = declared if variables.get(name, declared) == declared else None
     return variables
 

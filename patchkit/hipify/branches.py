@@ -33,6 +33,11 @@ class Branch:
     is_disabled: bool = False
     """Under `#if 0`."""
 
+    @property
+    def is_shared(self) -> bool:
+        """Whether it was written for CUDA, and HIP compiles it too."""
+        return not (self.is_cuda_only or self.is_hip_only)
+
 
 class Branches:
     def __init__(self, code: bytes, directives: list[Directive]) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from patchkit.hipify.arguments import call_at
 from patchkit.hipify.editor import Edit
-from patchkit.hipify.lexer import after, before, last_word
+from patchkit.hipify.lexer import after, before, last_word, trimmed
 from patchkit.hipify.unit import Unit
 
 ASM = frozenset((b"asm", b"__asm__", b"__asm"))
@@ -21,6 +21,13 @@ _SPACED_OPENING = re.compile(rb"<(?<!<<)(?<!< <)(?:<[ \t]{1,20}<|[ \t]{1,20}<[ \
 _LAUNCH = re.compile(rb"<<<")
 _CLOSING = re.compile(rb">[ \t]{0,20}>[ \t]{0,20}>(?=\s{0,200}\()|;|<<[ \t]{0,20}<")
 _PINNED = re.compile(rb"[\w *]{1,80}?\b(?:__)?asm(?:__)?\s{0,9}\(")
+_UNROLL = re.compile(rb"#[ \t]{0,20}pragma[ \t]{1,20}unroll\b(?P<count>[^\r\n]{0,200})(?=\r?\n)")
+# Not any other word: a macro may stand for a loop.
+_NOT_A_LOOP = re.compile(
+    rb"[{}]|(?:if|switch|return|const|auto|unsigned|int|long|float|double|bool|__syncthreads)\b"
+    rb"|\w++\s*+(?:[-+*/]?=|\[)"
+)
+_DEVICE_BEFORE_SHARED = re.compile(rb"(__device__[ \t]{1,20})__shared__\b")
 _GLUED_MACRO = re.compile(rb'"(?=(?:PRI|SCN)[diouxX]\w+|__FILE__)')
 
 
@@ -63,6 +70,21 @@ def convert_punctuation(unit: Unit) -> None:
     if b"operator" in code or b"> >" in code:
         unit.editor.follow(_chevrons(code, _LAUNCH))
     unit.editor.follow((quote.end(), quote.end(), b" ") for quote in _GLUED_MACRO.finditer(code))
+
+
+def drop_ignored_hints(unit: Unit) -> None:
+    """What nvcc passes over with at most a warning."""
+    code = unit.code
+    redundant = (found.span(1) for found in _DEVICE_BEFORE_SHARED.finditer(code))
+    idle = (
+        trimmed(code, *pragma.span())
+        for pragma in _UNROLL.finditer(code)
+        if pragma["count"].strip(b" \t()") == b"0" or _NOT_A_LOOP.match(after(code, pragma.end()))
+    )
+    for spans in (redundant, idle):
+        unit.editor.follow(
+            (start, end, b"") for start, end in spans if not unit.branches.at(start).is_cuda_only
+        )
 
 
 def _chevrons(code: bytes, openings: re.Pattern[bytes]) -> Iterator[Edit]:

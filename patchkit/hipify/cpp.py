@@ -7,12 +7,15 @@ from functools import cache
 from patchkit.hipify import calls, compilers, guards, overloads, pasting, scopes, warps
 from patchkit.hipify.arguments import call_at
 from patchkit.hipify.declarations import find_own_names
+from patchkit.hipify.fields import convert_fields
 from patchkit.hipify.includes import convert_includes
+from patchkit.hipify.initializers import convert_initializers
 from patchkit.hipify.layout import Include, Layout
 from patchkit.hipify.lexer import after
 from patchkit.hipify.libraries import SHARED_OBJECT
 from patchkit.hipify.names import REMOVED, Names, Target, is_torch_header
 from patchkit.hipify.options import Options
+from patchkit.hipify.redefinitions import prefer_own_overloads
 from patchkit.hipify.unit import DEVICE_KEYWORDS, DEVICE_SUFFIXES, Context, Unit
 from patchkit.hipify.words import WordFinder
 
@@ -48,23 +51,29 @@ class CppConverter:
         unit = Unit(path, text, self.options, self.names, self._finder)
         unit.own.update(context.own)
         unit.is_device_code |= context.is_read_by_nvcc
-        self._convert(unit, imply_runtime=True)
+        self._convert(unit, is_file=True)
         return unit
 
     def convert_embedded(self, path: str, text: bytes, escaped: bytes) -> Unit:
         """Source in a string, whose compiler includes the runtime by itself."""
         unit = Unit(path, text, self.options, self.names, self._finder, escaped=escaped)
         unit.is_device_code = True
-        self._convert(unit, imply_runtime=False)
+        self._convert(unit, is_file=False)
         return unit
 
-    def _convert(self, unit: Unit, *, imply_runtime: bool) -> None:
+    def _convert(self, unit: Unit, *, is_file: bool) -> None:
         find_own_names(unit)
-        convert_includes(unit, self._layout, imply_runtime=imply_runtime)
+        if unit.is_device_code and not unit.is_ported:
+            prefer_own_overloads(unit)
+            if is_file:  # In a Python string, `{0}` may be a field.
+                convert_initializers(unit)
+        convert_includes(unit, self._layout, imply_runtime=is_file)
         guards.convert_guards(unit)
         pasting.convert_pastes(unit)
+        convert_fields(unit)
         if unit.is_device_code:
             compilers.convert_punctuation(unit)
+            compilers.drop_ignored_hints(unit)
             compilers.report_device_launches(unit)
             overloads.convert_overloads(unit)
             warps.report_assumptions(unit)
@@ -137,6 +146,8 @@ def _convert_name(unit: Unit, offset: int, word: bytes, target: Target) -> None:
         if not _is_defined_at(unit, offset):
             end = offset + len(word)
             unit.editor.replace(offset, end + unit.text.startswith(b" ", end), b"")
+    elif target.hip and target.kind == b"template":
+        overloads.convert_typed_min(unit, offset, word, target.hip)
     elif target.hip and word in calls.signatures():
         calls.convert_call(unit, offset, word, target.hip)
     elif target.hip and target.hip != word:

@@ -17,8 +17,13 @@ _NOT_BLANK = re.compile(rb"\S")
 _BUILT_IN = re.compile(
     rb"\b(?:threadIdx|blockIdx|blockDim|gridDim|warpSize|dim3|atomic[A-Z]\w+"
     rb"|__(?!builtin_|sync_|atomic_)[a-z]\w+(?<!__)(?=\()"
-    rb"|__host__|__forceinline__|(?:make_)?(?:u?(?:char|short|int|long)|float|double)[1-4])\b"
+    rb"|__host__|__forceinline__|__align__|__managed__"
+    rb"|(?:make_)?(?:u?(?:char|short|int|long)|float|double)[1-4])\b"
 )
+# nvcc has read its runtime before it meets a `#define N 10` or an `extern "C" {`.
+_SPOILS_HEADERS = re.compile(rb'#[ \t]*+define[ \t]++(?:[A-Z]\w?|[a-z]\w*)\b|extern\s*+" +"\s*+\{')
+_CLASSIFIER = re.compile(rb"is(?<![\w:.>]is)(?:nan|inf|finite) ?\(")
+_HAS_CLASSIFIERS = re.compile(rb"using\s+(?:namespace\s+std\b|std::is)|define\s+is(?:nan|inf|fin)")
 
 
 class Line(NamedTuple):
@@ -44,8 +49,10 @@ def convert_includes(unit: Unit, layout: Layout, *, imply_runtime: bool) -> None
     ]
     headers = [_hip_header(unit, layout, line) for line in lines]
     included: set[tuple[bytes, Branch | None]] = set()  # None: in every build.
+    if imply_runtime and not unit.is_ported and _lacks_math(unit, headers):
+        add_line(unit, b"#include <math.h>")
     if imply_runtime and _lacks_runtime(unit, layout, lines, headers):
-        unit.editor.insert(_top(unit), b"#include <%s>%s" % (RUNTIME, newline_of(unit.text)))
+        add_line(unit, b"#include <%s>" % RUNTIME)
         included.add((RUNTIME, None))
     for line, header in zip(lines, headers, strict=True):
         branch = unit.branches.at(line.start)
@@ -55,6 +62,11 @@ def convert_includes(unit: Unit, layout: Layout, *, imply_runtime: bool) -> None
             else:
                 unit.editor.replace(line.start, line.end, header)
         included.add((header, branch if branch.is_conditional else None))
+
+
+def add_line(unit: Unit, line: bytes) -> None:
+    """Put `line` at the top of the file, above those added before."""
+    unit.editor.insert(_top(unit), line + newline_of(unit.text))
 
 
 def _line_end(unit: Unit, line: Line) -> int:
@@ -93,11 +105,21 @@ def _lacks_runtime(unit: Unit, layout: Layout, lines: list[Line], headers: list[
         is_sure = not branch.is_fallback and not _NOT_BLANK.search(
             unit.code[branch.end :].partition(b"\n")[2].replace(b"#endif", b"")
         )
-        return not is_sure or need < runtimes[0].start
+        is_spoilt = _SPOILS_HEADERS.search(unit.code, 0, runtimes[0].start)
+        return not is_sure or need < runtimes[0].start or bool(is_spoilt)
     has_cuda_header = any(
         header != line.include.header for line, header in zip(lines, headers, strict=True)
     )
     return need < len(unit.code) or has_cuda_header or bool(_BUILT_IN.search(unit.code))
+
+
+def _lacks_math(unit: Unit, headers: list[bytes]) -> bool:
+    """nvcc implies math.h too. HIP's headers have a bare `isnan` only for the GPU."""
+    if not unit.path.endswith(".cu") or not unit.words.distinct or b"math.h" in headers:
+        return False
+    calls = (found.start() for found in _CLASSIFIER.finditer(unit.code))
+    is_called = any(at not in unit.device_bodies and not unit.directive_at(at) for at in calls)
+    return is_called and not _HAS_CLASSIFIERS.search(unit.code)
 
 
 def _may_use_cuda(unit: Unit, layout: Layout, line: Line) -> bool:

@@ -7,14 +7,14 @@ from patchkit.hipify.arguments import Call, call_at
 from patchkit.hipify.arithmetic import Type, Variables, declared_variables, type_of
 from patchkit.hipify.bodies import QUALIFIERS
 from patchkit.hipify.lexer import before, last_word, word_pattern
+from patchkit.hipify.scopes import qualifier
 from patchkit.hipify.unit import Unit
 
-_VECTOR_OPERATOR = re.compile(
-    rb"operator\s{0,4}([-+*/]=)\s{0,4}\(\s{0,4}((?:u?(?:char|short|int|long)|float|double)[1-4])"
-    rb"\s{0,4}&\s{0,4}\w{1,40}\s{0,4},\s{0,4}(?:const\s{1,4})?\2\b"
-)
 _MIN_AND_MAX = [word_pattern(name, rb"(?= ?\()") for name in (b"min", b"max")]
-_PRINTF = word_pattern(b"printf", rb"(?= ?\()")
+_SINCOS = word_pattern(b"sincos", rb"(?:pi)?(?= ?\()")
+_TEMPLATE = re.compile(rb"template\s{0,9}<[^;{}()]{1,300}?\b(\w++) ?\(")
+_LONE_INDEX = re.compile(rb"(?:Idx|Dim)\.[xyz] ?[,)]")
+_CALLEE = re.compile(rb"\b\w++(?= ?\()")
 _INDEX = re.compile(rb"(?:threadIdx|blockIdx|blockDim|gridDim)\.[xyz]")
 _AUTO_INDEX = re.compile(rb"auto \w{1,40} = (%s);" % _INDEX.pattern)
 _OTHER_MIN_AND_MAX = (
@@ -26,8 +26,8 @@ _MIXED = {(Type.INT, Type.UNSIGNED): b"(unsigned)", (Type.FLOAT, Type.DOUBLE): b
 
 
 def convert_overloads(unit: Unit) -> None:
-    _report_vector_operators(unit)
     _convert_min_and_max(unit)
+    _convert_sincos(unit)
     if unit.options.release < (6, 4):
         _cast_indexes(unit)
 
@@ -36,9 +36,10 @@ def _cast_indexes(unit: Unit) -> None:
     """In older HIP `threadIdx.x` is an object that converts to a number only when asked to."""
     code = unit.code
     starts = [found.start(1) for found in _AUTO_INDEX.finditer(code)]
-    for pattern in (*_MIN_AND_MAX, _PRINTF):
-        for name in pattern.finditer(code):
-            if call := call_at(code, name.end()):
+    if _LONE_INDEX.search(code):
+        generic = {b"min", b"max", b"printf", *_TEMPLATE.findall(code)}
+        for name in _CALLEE.finditer(code):
+            if name[0] in generic and (call := call_at(code, name.end())):
                 starts += [
                     start for start, end in call.arguments if _INDEX.fullmatch(code, start, end)
                 ]
@@ -47,11 +48,26 @@ def _cast_indexes(unit: Unit) -> None:
             unit.editor.insert(start, b"(unsigned)")
 
 
-def _report_vector_operators(unit: Unit) -> None:
-    for found in _VECTOR_OPERATOR.finditer(unit.code):
-        operator, vector = (part.decode() for part in found.groups())
-        message = f"HIP's {vector} has its own {operator}, so uses of this one are ambiguous"
-        unit.report(found.start(), "differs", message)
+def convert_typed_min(unit: Unit, offset: int, word: bytes, template: bytes) -> None:
+    """`umin` and its kin become the template that the GPU has, or the one that the host has."""
+    if before(unit.code, offset).endswith((b".", b"->")) or qualifier(unit, offset) is not None:
+        return
+    scope = b"::" if offset in unit.device_bodies else b"std::"
+    gap = b" " if unit.code[offset - 1 : offset] == b":" else b""
+    unit.editor.rename(offset, word, gap + scope + template)
+
+
+def _convert_sincos(unit: Unit) -> None:
+    """Only CUDA overloads `sincos` for floats."""
+    variables_in = cache(lambda span: declared_variables(unit.code[slice(*span)]))
+    for name in _SINCOS.finditer(unit.code):
+        function = unit.device_bodies.function_at(name.start())
+        call = call_at(unit.code, name.end())
+        if function and call and _is_free_call(unit, name.start()):
+            results = [unit.code[start:end] for start, end in call.arguments[1:]]
+            types = [variables_in(function).get(each[1:]) for each in results if each[:1] == b"&"]
+            if Type.FLOAT in types:
+                unit.editor.insert(name.end(), b"f")
 
 
 def _convert_min_and_max(unit: Unit) -> None:
@@ -101,6 +117,6 @@ def _unify_arguments(unit: Unit, call: Call, variables: Variables) -> None:
 
 def _truncates(unit: Unit, call: Call, variables: Variables) -> bool:
     function = before(unit.code, call.opening, reach=10_000).rpartition(b"\n}")[2]
-    if b"__host__" not in function and any(qualifier in function for qualifier in QUALIFIERS):
+    if b"__host__" not in function and any(each in function for each in QUALIFIERS):
         return False
     return not {Type.FLOAT, Type.DOUBLE}.isdisjoint(_types(unit, call, variables))

@@ -92,6 +92,11 @@ class Unit:
         return directive is not None and directive.name not in _HOLDS_CODE
 
     @cached_property
+    def is_ported(self) -> bool:
+        """Whether the file was written with HIP in mind, so that hipcc's reading of it is meant."""
+        return b"hip/hip_runtime" in self.code or bool(re.search(r"[._]hip[._][^/]*$", self.path))
+
+    @cached_property
     def device_bodies(self) -> DeviceBodies:
         return DeviceBodies(self.code, (at for at, word in self.words if word in QUALIFIERS))
 

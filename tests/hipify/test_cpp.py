@@ -38,6 +38,7 @@ REWRITES = {
     "k< < <1, 2> > >();": "k<<<1, 2>>>();",
     "_Bool b; register int r;": "bool b; int r;",
     'printf("%"PRId64, 1L);': 'printf("%" PRId64, 1L);',
+    "cudaMemPrefetchAsync(p, 4, 0);": "hipMemPrefetchAsync(p, 4, 0, 0);",
     "*p = CUDART_INF_F;": "*p = __builtin_huge_valf();",
     "cudaError cudaError = cudaSuccess; cudaError = {};": (
         "hipError_t cudaError = hipSuccess; cudaError = {};"
@@ -194,9 +195,10 @@ def test_a_pasted_prefix_is_reported_when_a_swap_could_be_wrong(uses):
         ("__global__ void __launch_bounds__(256, 2) k();", "differs"),
         ("cublasGemmEx(h);", "differs"),
         ("cudaGraphExecUpdate(e, g, &info);", "differs"),
-        ("__device__ void operator+=(float3 &a, const float3 b);", "differs"),
+        ("__device__ int f(int *p) { return __ldcg(p); }", "differs"),
+        ("cudaMemPrefetchAsync(p, 4, location, 0, stream);", "differs"),
         ("double f(double gain) { return max(gain, limit); }", "differs"),
-        ("__device__ int f() { return umin(1, 2); }", "unsupported"),
+        ("__device__ int f() { return __vimax3_s32(1, 2, 3); }", "unsupported"),
         ('dlopen("libcuda.so.1", 0);', "cuda-library"),
         ("#if CUDART_VERSION >= 9000\n#endif", "version-guard"),
         ("#include <ATen/cuda/CUDAContext.h>", "torch-dialect"),
