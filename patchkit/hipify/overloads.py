@@ -13,9 +13,9 @@ from patchkit.hipify.unit import Unit
 _MIN_AND_MAX = [word_pattern(name, rb"(?= ?\()") for name in (b"min", b"max")]
 _SINCOS = word_pattern(b"sincos", rb"(?:pi)?(?= ?\()")
 _TEMPLATE = re.compile(rb"template\s{0,9}<[^;{}()]{1,300}?\b(\w++) ?\(")
-_LONE_INDEX = re.compile(rb"(?:Idx|Dim)\.[xyz] ?[,)]")
 _CALLEE = re.compile(rb"\b\w++(?= ?\()")
 _INDEX = re.compile(rb"(?:threadIdx|blockIdx|blockDim|gridDim)\.[xyz]")
+_LONE_INDEX = re.compile(rb"[(,]\s{0,200}+%s\s{0,200}+[,)]" % _INDEX.pattern)
 _AUTO_INDEX = re.compile(rb"auto \w{1,40} = (%s);" % _INDEX.pattern)
 _OTHER_MIN_AND_MAX = (
     re.compile(rb"using\s+(?:namespace\s+std\b|std::m(?:in|ax)\b)"),
