@@ -130,3 +130,13 @@ def test_what_cannot_be_ported_is_reported_and_left(script, code):
 )
 def test_every_other_byte_stays(frame):
     assert ported(frame.replace("FLAG", "'-lcudart'")) == frame.replace("FLAG", "'-lamdhip64'")
+
+
+@pytest.mark.parametrize("link", ["1 + ", "a.", "-", "not ", "f()", "'s' ", "1 if a else "])
+def test_an_endless_expression_is_refused_even_in_a_file_that_python_rejects(link):
+    assert codes(f"CUDA_HOME = {link * 30_000}a\nprint 1\n", "a.py") == ["unreadable"]
+
+
+def test_a_long_list_is_not_an_endless_expression():
+    script = f"flags = ['--use_fast_math', {'str(1), ' * 1500}]\n"
+    assert "-ffast-math" in converted(script, "a.py")

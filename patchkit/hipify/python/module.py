@@ -4,6 +4,8 @@ import ast
 import io
 import tokenize
 import warnings
+from collections.abc import Iterator
+from contextlib import suppress
 
 import libcst as cst
 
@@ -19,6 +21,11 @@ from patchkit.hipify.python.toolkit import convert_toolkit
 
 MAX_SIZE = 500_000
 """libcst needs some two hundred times a file's size in memory."""
+MAX_CHAIN = 2000
+"""Tokens without a comma between them. libcst's parser goes one call deeper for each."""
+
+_OPENERS = (tokenize.LPAR, tokenize.LSQB, tokenize.LBRACE)
+_CLOSERS = (tokenize.RPAR, tokenize.RSQB, tokenize.RBRACE)
 
 
 def convert_python(path: str, text: bytes, cpp: CppConverter) -> tuple[bytes, list[Finding]]:
@@ -52,7 +59,9 @@ def _convert(script: Script, path: str, cpp: CppConverter) -> None:
 
 
 def _refuse_deep_nesting(source: str) -> None:
-    """libcst's parser would overflow the stack, where Python's own raises an error."""
+    """libcst's parser would overflow the stack, and take the process with it."""
+    if max(_chains(source), default=0) > MAX_CHAIN:
+        raise RecursionError
     try:
         with warnings.catch_warnings(action="ignore"):
             ast.parse(source)
@@ -60,6 +69,23 @@ def _refuse_deep_nesting(source: str) -> None:
         # Other errors may be newer syntax than this interpreter's, which libcst reads.
         if error.msg.startswith("too many"):
             raise RecursionError from error
+
+
+def _chains(source: str) -> Iterator[int]:
+    """At each token, how long the expressions are that hold it. Syntax errors do not hide one."""
+    length, outer = 0, [0]
+    with suppress(tokenize.TokenError, SyntaxError):
+        for token in tokenize.generate_tokens(io.StringIO(source, newline=None).readline):
+            if token.type in (tokenize.NL, tokenize.COMMENT):
+                continue
+            length += 1
+            if token.exact_type in _OPENERS:
+                outer.append(length)
+            elif token.exact_type in _CLOSERS and len(outer) > 1:
+                length = outer.pop()
+            elif token.exact_type in (tokenize.COMMA, tokenize.SEMI, tokenize.NEWLINE):
+                length = outer[-1]
+            yield length
 
 
 def _line_of(error: cst.ParserSyntaxError, source: str) -> int:
