@@ -1,5 +1,7 @@
 """Arguments, tables, progress and exit codes: the only code that prints or exits."""
 
+import atexit
+import gc
 from importlib import import_module
 
 import click
@@ -77,3 +79,6 @@ def main() -> None:
 
     Start with `patchkit demo`, or with `patchkit apply torchvision@master`.
     """
+    # A short run would spend much of its time searching newly loaded modules for garbage.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)

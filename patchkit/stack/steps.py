@@ -11,9 +11,7 @@ from patchkit.patchset.model import Hipify, Patches, Patchset, Step
 from patchkit.patchset.patch import Patch
 from patchkit.patchset.target import Target
 from patchkit.stack import generate
-from patchkit.verdict.judge import confirm, judge
 from patchkit.verdict.model import Judgement, Verdict
-from patchkit.verdict.versions import Series, fetch_versions
 
 
 @dataclass(frozen=True)
@@ -33,6 +31,10 @@ def stack_steps(
 
     Without `search`, history is read only to follow renames, and verdicts name no commits.
     """
+    # Not at the top: an `apply` or a `build` that finds nothing to do would wait for them.
+    from patchkit.verdict.judge import confirm, judge
+    from patchkit.verdict.versions import Series, fetch_versions
+
     tree = base
     forms = [_forms(step) for step in patchset.steps]
     fetch_versions([form for each in forms for form in each], base)
