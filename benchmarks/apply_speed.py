@@ -3,7 +3,8 @@
     python -m benchmarks.apply_speed [--runs N]
 
 Whole commands are timed, in turns, and the medians are compared. The cache is warm: it holds the
-mirror, and no result of an earlier run.
+mirror, and no result of an earlier run. The second `apply` costs more than the third: git reads
+once more every file that was written in the same second as the index.
 """
 
 import argparse
@@ -89,6 +90,7 @@ def compare(folder: Path, runs: int) -> None:
         "git am, 100 patches": ("git", *IDENTITY, "-C", "clone", "am", "-q", "--keep-cr", *patches),
         "apply, 100 patches": (*apply, "hundred"),
         "apply again": (*apply, "hundred"),
+        "apply a third time": (*apply, "hundred"),
         "apply, 1,000 patches": (*apply, "thousand"),
     }
     samples = defaultdict(list)
@@ -104,9 +106,10 @@ def compare(folder: Path, runs: int) -> None:
     seconds = {name: statistics.median(each[0] for each in samples[name]) for name in commands}
     for name in commands:
         print(f"{name:22}{seconds[name]:6.2f} s{max(each[1] for each in samples[name]):6.0f} MB")
-    clone, am, new, again, thousand = seconds.values()
+    clone, am, new, again, third, thousand = seconds.values()
     print(f"\nnew tree / (clone + am)    {new / (clone + am):5.2f}   target: at most 1")
     print(f"again / (clone + am)       {again / (clone + am):5.2f}   target: at most 0.25")
+    print(f"third time / (clone + am)  {third / (clone + am):5.2f}")
     print(f"1,000 patches / 100        {thousand / new:5.2f}   target: at most 12, under 300 MB")
 
 
