@@ -24,8 +24,8 @@ _PINNED = re.compile(rb"[\w *]{1,80}?\b(?:__)?asm(?:__)?\s{0,9}\(")
 _UNROLL = re.compile(rb"#[ \t]{0,20}pragma[ \t]{1,20}unroll\b(?P<count>[^\r\n]{0,200})(?=\r?\n)")
 # Not any other word: a macro may stand for a loop.
 _NOT_A_LOOP = re.compile(
-    rb"[{}]|(?:if|switch|return|const|auto|unsigned|int|long|float|double|bool|__syncthreads)\b"
-    rb"|\w++\s*+(?:[-+*/]?=|\[)"
+    rb"(?:#\s*+pragma\s++unroll.*+\s*+)*+(?:[{}]|\w++\s*+(?:[-+*/]?=|\[)"
+    rb"|(?:if|switch|return|const|auto|unsigned|int|long|float|double|bool|__syncthreads)\b)"
 )
 _DEVICE_BEFORE_SHARED = re.compile(rb"(__device__[ \t]{1,20})__shared__\b")
 _GLUED_MACRO = re.compile(rb'"(?=(?:PRI|SCN)[diouxX]\w+|__FILE__)')

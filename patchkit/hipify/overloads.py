@@ -50,11 +50,13 @@ def _cast_indexes(unit: Unit) -> None:
 
 def convert_typed_min(unit: Unit, offset: int, word: bytes, template: bytes) -> None:
     """`umin` and its kin become the template that the GPU has, or the one that the host has."""
-    if before(unit.code, offset).endswith((b".", b"->")) or qualifier(unit, offset) is not None:
+    given = qualifier(unit, offset)
+    if given or before(unit.code, offset).endswith((b".", b"->")):
         return
-    scope = b"::" if offset in unit.device_bodies else b"std::"
-    gap = b" " if unit.code[offset - 1 : offset] == b":" else b""
-    unit.editor.rename(offset, word, gap + scope + template)
+    scope = b"std::"
+    if offset in unit.device_bodies:
+        scope = b"" if given == b"" else b" ::" if unit.code[offset - 1 : offset] == b":" else b"::"
+    unit.editor.rename(offset, word, scope + template)
 
 
 def _convert_sincos(unit: Unit) -> None:

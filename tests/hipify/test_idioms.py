@@ -58,6 +58,7 @@ __global__ void clear(float4 *p) {
 """,
     "min and max of one type": """
 __global__ void least(unsigned *p) { *p = *p ? 1 :«umin¦ ::min<unsigned>»(*p, -1); }
+__device__ int global(int n) { return ::«umax¦max<unsigned>»(n, 2); }
 long long most(int n) { return «llmax¦std::max<long long>»(n, 2); }
 """,
     "sincos of floats": """
@@ -74,6 +75,7 @@ __global__ void count(unsigned *p) { *p = blocks(*p, «¦(unsigned)»blockDim.x)
 __global__ void hinted(int *p) {
   «__device__ ¦»__shared__ int s;
   «#pragma unroll¦» // Stray.
+  «#pragma unroll 2¦»
   int n = 4;
   «#pragma unroll 0¦»
   for (int i = 0; i < n; i++) p[i] = s;
