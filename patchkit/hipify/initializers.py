@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache
 
-from patchkit.hipify.arithmetic import SPELLINGS, Type, declared_variables, type_of
+from patchkit.hipify.arithmetic import SPELLINGS, Type, type_of
 from patchkit.hipify.editor import Edit
 from patchkit.hipify.includes import add_line
 from patchkit.hipify.lexer import before
@@ -56,7 +55,6 @@ def _missing_zeros(unit: Unit) -> Iterator[Edit]:
 
 def _narrows(unit: Unit) -> bool:
     """Whether the file has a `dim3 grid{n}` or the like, of which nvcc only warns."""
-    variables = cache(lambda: declared_variables(unit.code))
     for values in _VALUES.finditer(unit.code):
         declared = _OF_NUMBERS.search(before(unit.code, values.start()))
         wanted = declared and (SPELLINGS.get(declared[1]) if declared[1] else Type.UNSIGNED)
@@ -64,7 +62,7 @@ def _narrows(unit: Unit) -> bool:
             continue
         for value in filter(_VARIABLE.search, values[1].split(b",")):
             # Sizes of no known type are nearly always `int` or `size_t`.
-            given = type_of(value, variables()) or (wanted if declared[1] else Type.INT)
+            given = type_of(value, unit.variables()) or (wanted if declared[1] else Type.INT)
             if given != wanted and (given, wanted) != (Type.FLOAT, Type.DOUBLE):
                 return True
     return False

@@ -1,10 +1,9 @@
 """Code that picks another overload under HIP than under CUDA, or none."""
 
 import re
-from functools import cache
 
 from patchkit.hipify.arguments import Call, call_at
-from patchkit.hipify.arithmetic import Type, Variables, declared_variables, type_of
+from patchkit.hipify.arithmetic import Type, Variables, type_of
 from patchkit.hipify.bodies import QUALIFIERS
 from patchkit.hipify.lexer import before, last_word, word_pattern
 from patchkit.hipify.scopes import qualifier
@@ -53,21 +52,23 @@ def convert_typed_min(unit: Unit, offset: int, word: bytes, template: bytes) -> 
     given = qualifier(unit, offset)
     if given or before(unit.code, offset).endswith((b".", b"->")):
         return
-    scope = b"std::"
-    if offset in unit.device_bodies:
-        scope = b"" if given == b"" else b" ::" if unit.code[offset - 1 : offset] == b":" else b"::"
+    if offset not in unit.device_bodies:
+        scope = b"std::"
+    elif given == b"":
+        scope = b""  # The `::` is there already.
+    else:
+        scope = b" ::" if unit.code[offset - 1 : offset] == b":" else b"::"
     unit.editor.rename(offset, word, scope + template)
 
 
 def _convert_sincos(unit: Unit) -> None:
     """Only CUDA overloads `sincos` for floats."""
-    variables_in = cache(lambda span: declared_variables(unit.code[slice(*span)]))
     for name in _SINCOS.finditer(unit.code):
         function = unit.device_bodies.function_at(name.start())
         call = call_at(unit.code, name.end())
         if function and call and _is_free_call(unit, name.start()):
             results = [unit.code[start:end] for start, end in call.arguments[1:]]
-            types = [variables_in(function).get(each[1:]) for each in results if each[:1] == b"&"]
+            types = [unit.variables(function).get(each[1:]) for each in results if each[:1] == b"&"]
             if Type.FLOAT in types:
                 unit.editor.insert(name.end(), b"f")
 
@@ -81,14 +82,13 @@ def _convert_min_and_max(unit: Unit) -> None:
     )
     if not names:
         return
-    variables_in = cache(lambda span: declared_variables(unit.code[slice(*span)]))
     is_bare = unit.path.endswith(".cu") and not any(p.search(unit.code) for p in _OTHER_MIN_AND_MAX)
     for offset, name in names:
         if not (call := call_at(unit.code, offset + len(name))) or len(call.arguments) != 2:
             continue
         if function := unit.device_bodies.function_at(offset):
-            _unify_arguments(unit, call, variables_in(function))
-        elif is_bare and _truncates(unit, call, variables_in((0, len(unit.code)))):
+            _unify_arguments(unit, call, unit.variables(function))
+        elif is_bare and _truncates(unit, call, unit.variables()):
             message = f"on the host, HIP's {name.decode()} truncates to int; use f{name.decode()}"
             unit.report(offset, "differs", message)
 

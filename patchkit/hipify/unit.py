@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from patchkit.hipify import lexer
+from patchkit.hipify.arithmetic import Variables, declared_variables
 from patchkit.hipify.bodies import QUALIFIERS, DeviceBodies
 from patchkit.hipify.branches import Branches
 from patchkit.hipify.editor import Editor
 from patchkit.hipify.findings import Reporter
-from patchkit.hipify.lexer import Directive
+from patchkit.hipify.lexer import Directive, Span
 from patchkit.hipify.names import Names
 from patchkit.hipify.options import Options
 from patchkit.hipify.words import WordFinder
@@ -72,6 +73,7 @@ class Unit:
             or any(word.endswith(b"_sync") for word in self.words.distinct)
         )
         self._directive_starts = [directive.start for directive in self.directives]
+        self._variables: dict[Span | None, Variables] = {}
 
     def report(self, offset: int, code: str, message: str) -> None:
         branch = self.branches.at(offset)
@@ -90,6 +92,13 @@ class Unit:
         """Whether `offset` lies in a header's name, an `#error`'s text or the like."""
         directive = self.directive_at(offset)
         return directive is not None and directive.name not in _HOLDS_CODE
+
+    def variables(self, span: Span | None = None) -> Variables:
+        """Those declared in `span`, or in the whole file."""
+        if span not in self._variables:
+            code = self.code[slice(*span)] if span else self.code
+            self._variables[span] = declared_variables(code)
+        return self._variables[span]
 
     @cached_property
     def is_ported(self) -> bool:
